@@ -260,3 +260,23 @@ fn a_kill_at_any_point_of_a_worktrees_life_loses_no_work() {
     });
     assert!(crashes.count() > 10);
 }
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only debug builds have crash points")]
+fn a_kill_as_an_unchanged_worktree_is_removed_fails_nobody_and_leaves_nothing() {
+    let visit =
+        [call("enter_worktree", json!({})), call("exit_worktree", json!({})), isolated("idle", &[read("a")])];
+    let crashes = (0..).take_while(|boundary: &u32| {
+        let project = repository();
+        let mut command = project.command(&["run", "agent.yaml", "-p", &prompt(&[&visit])]);
+        let ran = Started::new(command.env("HOST_CRASH_AT", boundary.to_string())).wait();
+        if project.json(&["runs", "list"])[0]["status"] == "crashed" {
+            let results = project.resume(&[]).results();
+            assert_has!(results[1], "back in the main tree");
+            assert_eq!(child_results(&results[2]), ["1\tone\n"], "boundary {boundary}");
+            assert_eq!(branches(&project), "main", "boundary {boundary}");
+        }
+        ran.code.is_none()
+    });
+    assert!(crashes.count() > 10);
+}

@@ -71,7 +71,7 @@ impl Worktree {
         self.mark().exists()
     }
 
-    /// Written last, so it tells a whole copy from one that a crash cut off.
+    /// Written last and removed first, so it tells a whole copy from one that a crash cut off.
     fn mark(&self) -> PathBuf {
         self.path.with_extension("made")
     }
@@ -143,7 +143,7 @@ impl Git {
     }
 
     pub fn make(&self, worktree: &Worktree) -> Result<(), ToolError> {
-        // A crash cut the last try off, before anyone had worked there.
+        // A crash cut off its making or its removal, so it holds no work.
         if worktree.path.exists() {
             self.remove(worktree)?;
         }
@@ -216,14 +216,11 @@ impl Git {
         let branch = format!("refs/heads/{}", worktree.branch);
         // A branch that has been moved elsewhere holds work that this copy doesn't.
         let head = self.checkout(Some(worktree))?.commit("HEAD").unwrap_or_else(|_| worktree.base.clone());
-        main.run(
-            ["worktree", "remove", "--force", "--force"]
-                .map(OsStr::new)
-                .into_iter()
-                .chain([worktree.path.as_os_str()]),
-        )?;
+        // The folder goes last, so that `make` finds whatever a crash leaves.
         let _ = (fs::remove_file(worktree.mark()), fs::remove_dir_all(worktree.cache()));
-        main.attempt(["update-ref", "-d", &branch, &head], &[]).map(drop)
+        main.attempt(["update-ref", "-d", &branch, &head], &[])?;
+        let args = ["worktree", "remove", "--force", "--force"].map(OsStr::new);
+        main.run(args.into_iter().chain([worktree.path.as_os_str()])).map(drop)
     }
 }
 

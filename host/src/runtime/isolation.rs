@@ -1,5 +1,7 @@
 //! An agent's worktree, from before its first call until after its last.
 
+use std::sync::Arc;
+
 use super::{Agent, Profile};
 use crate::capabilities::{Stance, Tenure};
 use crate::gate::{Gate, blocking, host_fault};
@@ -45,8 +47,13 @@ impl Agent {
         let Some(worktree) = reach.stance.worktree().cloned() else { return Ok(()) };
         // The record of the worktree comes before the worktree.
         self.tree.store.commit().await?;
+        // A crash may have come between the removal of an unchanged copy and the record of that. One that an
+        // earlier run left had changes, so it can't be made again.
+        let was_left =
+            |parent: &Arc<Agent>| parent.gate.reach().stance.kept.iter().any(|(_, kept)| *kept == worktree);
+        let may_make = is_new || !self.parent.as_ref().is_some_and(was_left);
         let moving = self.gate.tasks.spawn_blocking(move || {
-            if is_new && reach.stance.own_worktree().is_some() {
+            if may_make && reach.stance.own_worktree().is_some() {
                 reach.commands.git.make_unless_whole(&worktree)?;
             }
             *reach.occupancy.lock() = Some(worktree.occupy()?);
