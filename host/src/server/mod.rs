@@ -3,6 +3,7 @@
 mod channels;
 mod chat;
 mod console;
+mod front;
 mod guard;
 mod hub;
 mod metrics;
@@ -16,7 +17,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use channels::Channels;
 use guard::Guard;
 use hub::Hub;
@@ -53,7 +53,7 @@ impl Default for ServerSettings {
 /// A service that has its socket, and is ready to run.
 pub struct Server {
     app: Arc<App>,
-    listener: TcpListener,
+    listener: std::net::TcpListener,
     address: SocketAddr,
     made_token: Option<String>,
     drain: Duration,
@@ -81,7 +81,8 @@ impl Server {
                 settings.listen
             ))
         };
-        let listener = TcpListener::bind(settings.listen).await.map_err(unusable)?;
+        let listener =
+            TcpListener::bind(settings.listen).await.and_then(TcpListener::into_std).map_err(unusable)?;
         let hub = Hub::open(runner, settings.max_runs).await?;
         let app = App { channels: Channels::open(hub.clone())?, hub, guard }.into();
         Ok(Self {
@@ -108,15 +109,16 @@ impl Server {
         let App { hub, channels, .. } = &*self.app;
         hub.resume_interrupted().await?;
         channels.start().await?;
-        let listener = self.listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let serving = axum::serve(listener, routes::router(self.app.clone()))
-            .with_graceful_shutdown(hub.closed.clone().cancelled_owned());
-        let serving = tokio::spawn(serving.into_future());
-        stop.await;
+        let closing = hub.closed.clone().drop_guard();
+        let mut serving = front::serve(self.listener, routes::router(self.app.clone()), hub.closed.clone());
+        tokio::select! {
+            () = stop => {}
+            ended = &mut serving => return Err(Error::Other(format!("the server has stopped: {ended:?}"))),
+        }
         tracing::info!(active_runs = hub.active(), "draining");
         let _ = tokio::time::timeout(self.drain, async { (hub.drain().await, channels.drain().await) }).await;
-        hub.closed.cancel();
-        let _ = tokio::time::timeout(Duration::from_secs(2), serving).await;
+        drop(closing);
+        let _ = serving.await;
         tracing::info!(interrupted_runs = hub.active(), "stopped");
         Ok(hub.store.commit().await?)
     }
