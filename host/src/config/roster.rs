@@ -215,7 +215,7 @@ pub fn walk(folder: &Path) -> Result<Vec<walkdir::DirEntry>, String> {
     if !folder.is_dir() {
         return Err("it is not a folder; create it, or correct the path".into());
     }
-    let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let walk = walkdir::WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| entry.file_name() != ".git").filter_map(Result::ok);
     let entries: Vec<_> = entries.take(MAX_FOLDER_ENTRIES + 1).collect();
     if entries.len() > MAX_FOLDER_ENTRIES {

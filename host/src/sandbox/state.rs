@@ -32,7 +32,8 @@ pub struct State {
 
 impl State {
     pub fn new(access: Option<(Arc<Gate>, Caller)>, seed: [u8; 32], memory_mb: u32) -> Self {
-        let (output, mut table) = (MemoryOutputPipe::new(MAX_OUTPUT_BYTES), ResourceTable::new());
+        // A pipe closes as soon as it is full.
+        let (output, mut table) = (MemoryOutputPipe::new(MAX_OUTPUT_BYTES + 1), ResourceTable::new());
         table.set_max_capacity(MAX_HANDLES);
         let (wasi, limits) = (wasi::context(access.clone(), seed, &output), Limits::new(memory_mb));
         Self {
@@ -77,7 +78,7 @@ impl State {
         }
         self.backtrace = format!("{error:?}");
         let output = self.output.contents();
-        if output.len() == MAX_OUTPUT_BYTES {
+        if output.len() > MAX_OUTPUT_BYTES {
             return Ok(format!(
                 "the plugin wrote more than {} MiB to stdout and stderr",
                 MAX_OUTPUT_BYTES >> 20

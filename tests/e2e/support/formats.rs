@@ -164,18 +164,18 @@ impl Request {
 
     /// What a real provider would refuse this request for.
     pub fn fault(&self) -> Option<String> {
-        let (mut seen, mut open) = (HashSet::new(), Vec::new());
+        let (mut seen, mut open) = (HashSet::new(), HashSet::new());
         let parts = self.parts();
         for part in &parts {
             match part {
                 Part::Call(id) if id.is_empty() || !seen.insert(id) => {
                     return Some(format!("the call id {id:?} is not unique"));
                 }
-                Part::Call(id) => open.push(id),
-                Part::Result(id, _) if !open.contains(&id) => {
+                Part::Call(id) => _ = open.insert(id),
+                Part::Result(id, _) if !open.contains(id) => {
                     return Some(format!("the result {id} has no call"));
                 }
-                Part::Result(id, _) => open.retain(|other| *other != id),
+                Part::Result(id, _) => _ = open.remove(id),
                 _ if !open.is_empty() => break,
                 _ => {}
             }

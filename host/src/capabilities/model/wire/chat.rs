@@ -1,5 +1,7 @@
 //! Chat Completions, as OpenAI and the many compatible servers speak it.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value, json};
 
 use super::*;
@@ -94,6 +96,8 @@ pub struct Stream {
     /// Fields of the message that go back as they came.
     opaque: Map<String, Value>,
     calls: Vec<Partial>,
+    /// The last call with each index and id, where `None` and "" stand for any.
+    latest: HashMap<(Option<u64>, String), usize>,
     finish: Option<Finish>,
     refused: bool,
     usage: Usage,
@@ -196,11 +200,7 @@ impl Stream {
     fn call(&mut self, delta: &Value) -> Result<(), ModelError> {
         let (index, id) = (delta["index"].as_u64(), text(&delta["id"]));
         let (name, more) = (text(&delta["function"]["name"]), arguments(&delta["function"]["arguments"]));
-        let at_index = |partial: &Partial| index.is_none() || partial.index == index;
-        let by_id = self
-            .calls
-            .iter()
-            .rposition(|partial| at_index(partial) && !id.is_empty() && partial.call.id == id);
+        let known = [id, ""].into_iter().find_map(|id| self.latest.get(&(index, id.into())).copied());
         // Neither index nor id can be trusted to tell a new call from more of the last.
         let continues = |&at: &usize| {
             let call = &self.calls[at].call;
@@ -208,15 +208,21 @@ impl Stream {
             let starts_over = more.trim_start().starts_with('{') && is_object(&call.arguments);
             name.is_empty() || call.name.is_empty() || !(another_id || name != call.name || starts_over)
         };
-        let at = match by_id.or_else(|| self.calls.iter().rposition(at_index)).filter(continues) {
+        let at = match known.filter(continues) {
             Some(at) => at,
             None => push(&mut self.calls, Partial { index, ..Default::default() })?,
         };
-        let Partial { call, extra, .. } = &mut self.calls[at];
+        let Partial { index, call, extra } = &mut self.calls[at];
         for (field, value) in [(&mut call.id, id), (&mut call.name, name)] {
             if field.is_empty() {
                 field.push_str(value);
             }
+        }
+        for key in
+            [*index, None].into_iter().flat_map(|index| [(index, call.id.clone()), (index, String::new())])
+        {
+            let latest = self.latest.entry(key).or_default();
+            *latest = at.max(*latest);
         }
         call.arguments.push_str(&more);
         extra.extend(pick(delta, &["extra_content"]));

@@ -1,5 +1,7 @@
 //! OpenAI's Responses API, used without server-side state.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -116,9 +118,9 @@ impl Assembler for Stream {
 impl Stream {
     fn end(&mut self, response: &Value) -> Result<(), ModelError> {
         // Some servers list an item only here, as all do for one that the token cap cut off.
+        let mut calls: HashSet<_> = self.items.iter().map(|item| item["call_id"].clone()).collect();
         for item in items(&response["output"]).iter().skip(self.items.len()) {
-            let is_new_call = || !self.items.iter().any(|seen| seen["call_id"] == item["call_id"]);
-            if item["type"] != "function_call" || is_new_call() {
+            if calls.insert(item["call_id"].clone()) || item["type"] != "function_call" {
                 push(&mut self.items, item.clone())?;
             }
         }
