@@ -31,6 +31,7 @@ class Counters:
     peak_live: int = 0  # most children started and not yet finished
     open: int = 0
     peak_open: int = 0  # most child requests waiting for a reply
+    faults: int = 0  # requests that were spoiled on purpose
     unstreamed: int = 0  # requests that did not ask for a stream
 
 
@@ -167,9 +168,8 @@ def raise_file_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
 
 
-async def main(secret: str) -> None:
+async def main(model: Model) -> None:
     raise_file_limit()
-    model = Model(secret)
     server = await asyncio.start_server(model.serve, "127.0.0.1", 0, backlog=16384)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
@@ -178,4 +178,4 @@ async def main(secret: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1]))
+    asyncio.run(main(Model(sys.argv[1])))

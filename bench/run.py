@@ -20,7 +20,8 @@ from statistics import median
 
 HERE = Path(__file__).resolve().parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "subagent-bench"
-PEERS = ["openai-agents", "pydantic-ai", "deepagents", "vercel-ai"]
+PEERS = ["openai-agents", "pydantic-ai", "deepagents", "vercel-ai", "rig"]
+NATIVE = "rig"
 HOST = "host"
 REPEATS, SERIAL, FANOUT, DELAY_MS, TIMEOUT_S = 3, 100, 1000, 1000, 120
 
@@ -78,6 +79,10 @@ def install(peer: str) -> list[str]:
     if (pins := home / "package.json").exists():
         steps = [["npm", "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"]]
         command = ["node", str(home / "agent.mjs")]
+    elif (pins := home / "Cargo.toml").exists():
+        # Always built, since its source is not among its pins.
+        subprocess.run(["cargo", "build", "--quiet", "--release", "--target-dir", "target"], cwd=home, check=True)
+        return [str(home / "target/release/agent")]
     else:
         pins, python = home / "requirements.txt", str(home / "venv/bin/python")
         steps = [
@@ -205,13 +210,17 @@ def measure(command: list[str]) -> Result:
     return result
 
 
-def ratios(results: dict[str, Result]) -> dict[str, float]:
-    """Best peer / host, for each figure that both have."""
-    found = {}
-    for key, ours in results.get(HOST, Result()).figures.items():
-        theirs = [r.figures[key] for name, r in results.items() if name != HOST and key in r.figures]
-        if theirs and ours > 0:
-            found[key] = (max(theirs) if key in HIGHER_IS_BETTER else min(theirs)) / ours
+def ratios(results: dict[str, Result]) -> dict[str, dict[str, float]]:
+    """The best Python or JavaScript peer, and the native one, over the host: for each figure that both have."""
+    found: dict[str, dict[str, float]] = {}
+    for label, names in {
+        "best interpreted": results.keys() - {HOST, NATIVE},
+        NATIVE: results.keys() & {NATIVE},
+    }.items():
+        for key, ours in results.get(HOST, Result()).figures.items():
+            theirs = [results[name].figures[key] for name in names if key in results[name].figures]
+            if theirs and ours > 0:
+                found.setdefault(label, {})[key] = (max(theirs) if key in HIGHER_IS_BETTER else min(theirs)) / ours
     return found
 
 
@@ -225,8 +234,7 @@ def table(results: dict[str, Result]) -> str:
     rows = [["", *COLUMNS.values()]]
     for name, r in results.items():
         rows.append(row(name, r.figures, "time-out" if ": time-out" in (r.failure or "") else "failed"))
-    if found := ratios(results):
-        rows.append(row(f"best peer / {HOST}", found))
+    rows += [row(f"{label} / {HOST}", found) for label, found in ratios(results).items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join([r[0].ljust(widths[0]), *map(str.rjust, r[1:], widths[1:])]) for r in rows]
     return "\n".join(lines + [f"{name}: {r.failure}" for name, r in results.items() if r.failure])
