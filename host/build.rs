@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use sha2::{Digest, Sha256};
+
 const TARGET: &str = "wasm32-wasip2";
 
 fn main() -> io::Result<()> {
@@ -12,7 +14,9 @@ fn main() -> io::Result<()> {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     if !target_is_installed()? {
-        println!("cargo::error=Rust's {TARGET} target is missing: run scripts/setup to add it");
+        println!(
+            "cargo::error=Rust's {TARGET} target is missing: add it with `rustup target add {TARGET}`, or scripts/setup"
+        );
         return Ok(());
     }
 
@@ -32,13 +36,17 @@ fn main() -> io::Result<()> {
     let built = |name: &str| guests.join(TARGET).join("guest").join(name.replace('-', "_") + ".wasm");
     println!("cargo::rustc-env=PAGE_READER_WASM={}", built("page-reader").display());
 
-    let entries = names.iter().map(|name| {
+    let mut entries = String::new();
+    for name in &names {
         let description = root.join("plugins").join(name).join("description.md");
         let outline = fs::read_to_string(description.with_file_name("outline.json")).unwrap_or_default();
         let wasm = built(name);
-        format!("Builtin {{ name: {name:?}, description: include_str!({description:?}), outline: {outline:?}, wasm: include_bytes!({wasm:?}) }},")
-    });
-    fs::write(out.join("builtins.rs"), format!("&[{}]", entries.collect::<String>()))
+        let digest = hex::encode(Sha256::digest(fs::read(&wasm)?));
+        entries += &format!(
+            "Builtin {{ name: {name:?}, description: include_str!({description:?}), outline: {outline:?}, wasm: include_bytes!({wasm:?}), digest: {digest:?} }},"
+        );
+    }
+    fs::write(out.join("builtins.rs"), format!("&[{entries}]"))
 }
 
 fn target_is_installed() -> io::Result<bool> {

@@ -27,6 +27,8 @@ mod flock;
 mod gate;
 mod git;
 mod grant;
+#[doc(hidden)]
+pub mod internal;
 mod registry;
 mod runtime;
 mod sandbox;
@@ -39,7 +41,6 @@ mod types;
 pub use api::*;
 pub use config::{ConfigError, Overflow, QueueMode, QueueSettings, Route};
 pub use gate::{Attendance, Decision, Verdict};
-pub use sandbox::{is_builtin_name, on_compile};
 pub use server::{Server, ServerSettings};
 pub use store::StoreError;
 pub use types::{

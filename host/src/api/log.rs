@@ -30,20 +30,27 @@ pub struct LogEntry {
 #[allow(missing_docs, reason = "the fields are as their names say")]
 pub enum LogKind {
     /// A conversation's system prompt, and the names of its tools.
+    #[non_exhaustive]
     System { text: String, tools: Vec<String> },
     /// A user's turn. For a child, its parent is the user.
+    #[non_exhaustive]
     User { text: String },
     /// The model's words.
+    #[non_exhaustive]
     Assistant { text: String },
     /// A call by the model.
+    #[non_exhaustive]
     ToolCall { call_id: String, tool: String, arguments: String },
     /// What the model was told of a call.
+    #[non_exhaustive]
     ToolResult { call_id: String, text: String },
     /// What took the place of older messages.
+    #[non_exhaustive]
     Summary { text: String },
     /// What the gate decided.
     Decision(Decision),
     /// A guest's stdout, stderr and backtrace.
+    #[non_exhaustive]
     Output { text: String },
 }
 
@@ -95,8 +102,8 @@ fn kinds(body: Body) -> Vec<LogKind> {
         Body::Note(Note::Output(text)) => vec![LogKind::Output { text }],
         Body::Item(Item::Head(head)) => {
             vec![LogKind::System {
-                text: head.system,
-                tools: head.tools.into_iter().map(|tool| tool.name).collect(),
+                text: head.system.clone(),
+                tools: head.tools.iter().map(|tool| tool.name.clone()).collect(),
             }]
         }
         Body::Item(Item::Summary { text, .. }) => vec![LogKind::Summary { text }],

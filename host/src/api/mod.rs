@@ -1,4 +1,4 @@
-//! What programs that embed the host use. The command line uses nothing else.
+//! What programs that embed the host use. The command line runs agents through nothing else.
 
 mod check;
 mod doctor;
@@ -50,9 +50,4 @@ impl From<crate::types::Stop> for Error {
     fn from(stop: crate::types::Stop) -> Self {
         Self::Other(stop.to_string())
     }
-}
-
-/// Reads a YAML file as configs are read: with their limits, and errors that give the line and the fix.
-pub fn read_yaml<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> Result<T, Error> {
-    Ok(crate::config::Source::read(path)?.parse()?)
 }

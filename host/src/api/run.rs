@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::Error;
 use crate::capabilities::Stance;
 use crate::runtime::{Agent, Place, Profile, Tree, start_for_user};
-use crate::store::{NewRun, Ownership, Write};
+use crate::store::{NewRun, Ownership, Relay, Write};
 use crate::types::*;
 
 /// Events gather for this long. To wake the listener for each costs more than the work that it reports.
@@ -40,8 +40,7 @@ pub(super) struct Opening {
     pub also: Vec<Write>,
     /// An agent and a task that the user starts in the background.
     pub spawn: Option<(String, String)>,
-    /// It only wakes a child for a message in its thread.
-    pub is_for_thread: bool,
+    pub relay: Option<Relay>,
 }
 
 impl Run {

@@ -12,7 +12,8 @@ use crate::config::{AgentConfig, Backend, real_path};
 use crate::gate::Attendance;
 use crate::runtime::post::Post;
 use crate::runtime::{Launch, MAX_PROMPT_BYTES, Profile, Project, Tree, close_unfinished, load};
-use crate::store::{NewRun, Ownership, RunRow, Store, Write};
+use crate::sandbox;
+use crate::store::{NewRun, Ownership, Relay, RunRow, Store, Write};
 use crate::text::one_line;
 use crate::types::{Fault, RunId, Status, random_bytes};
 
@@ -168,6 +169,7 @@ impl Runner {
                 "the prompt is over 8 MiB; put the material in a file in the workspace".into(),
             ));
         }
+        self.project.config.delegates().then(sandbox::warm_up);
         let profile = self.root_profile(task.skills).await?;
         profile.require_key()?;
         let store = self.runs()?.store;
@@ -185,8 +187,7 @@ impl Runner {
             post = Post::load(&store, session.as_str().into(), &[]).await?;
         }
         let mut run = root_run(&id, &profile, task.prompt, session);
-        run.terms.subagent = task.subagent;
-        run.terms.has_thread = opening.is_for_thread;
+        run.terms.relay = task.subagent.map(Relay::Subagent).or(opening.relay.take());
         Run::start(Tree::new(id, post, store, task.attendance, Vec::new(), Vec::new()), run, profile, opening)
             .await
     }

@@ -12,7 +12,7 @@ use super::runner::store_path;
 use super::{Error, Facet, facets};
 use crate::config::AgentConfig;
 use crate::runtime::{Setup, close_unfinished, subtree_totals};
-use crate::store::{RunRow, Store, Write};
+use crate::store::{Relay, RunRow, Store, Write};
 use crate::text::one_line;
 use crate::types::{Interaction, RunId, Status, Usage, WorktreeReport};
 
@@ -24,7 +24,7 @@ pub struct Runs {
     pub(crate) store: Arc<Store>,
 }
 
-/// Which root runs [`Runs::find`] gives.
+/// Which root runs [`Runs::list`] gives.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RunFilter {
@@ -122,13 +122,8 @@ impl Runs {
         self.store.path()
     }
 
-    /// The newest root runs.
-    pub async fn list(&self, limit: u32) -> Result<Vec<RunInfo>, Error> {
-        self.find(RunFilter { limit, before: None, status: None }).await
-    }
-
     /// A page of root runs, newest first.
-    pub async fn find(&self, RunFilter { limit, before, status }: RunFilter) -> Result<Vec<RunInfo>, Error> {
+    pub async fn list(&self, RunFilter { limit, before, status }: RunFilter) -> Result<Vec<RunInfo>, Error> {
         // Only a lock tells a run that crashed from one at work.
         let stored = status.map(|status| if status == Status::Crashed { Status::Running } else { status });
         let (mut list, rows) = (Vec::new(), if stored == Some(Status::Running) { u32::MAX } else { limit });
@@ -157,25 +152,24 @@ impl Runs {
 
     /// One run, a root or a child, and all below it.
     pub async fn show(&self, id: &RunId) -> Result<RunTree, Error> {
-        let root = self.row(id).await?.run.root;
-        let (is_live, rows) = (self.store.has_owner(&root), self.store.subtree(id).await?);
+        let stored = self.store.tree::<Setup>(id).await?.ok_or_else(|| self.unknown(id))?;
+        let (rows, setups): (Vec<_>, Vec<_>) = stored.runs.into_iter().unzip();
         let totals = subtree_totals(&rows);
         let mut open = HashMap::<_, Vec<_>>::new();
-        for asked in self.store.interactions(&root).await?.into_iter().filter(|asked| asked.answer.is_none())
-        {
+        for asked in stored.interactions.into_iter().filter(|asked| asked.answer.is_none()) {
             open.entry(asked.interaction.asker_run_id.clone()).or_default().push(asked.interaction);
         }
 
         let (mut below, mut later) = (HashMap::<_, Vec<RunTree>>::new(), HashMap::<_, Vec<RunTree>>::new());
         let parents: HashMap<_, _> =
             rows.iter().map(|row| (row.run.id.clone(), row.run.parent.clone())).collect();
-        for row in rows.into_iter().rev() {
-            let (setup, run_id) = (self.store.setup::<Setup>(&row.run.id).await?, &row.run.id);
+        for (row, setup) in rows.into_iter().zip(setups).rev() {
+            let run_id = &row.run.id;
             let children: Vec<_> = below.remove(run_id).into_iter().flatten().rev().collect();
             let follow_ups: Vec<_> = later.remove(run_id).into_iter().flatten().rev().collect();
             let inner = children.iter().chain(&follow_ups).flat_map(|child| child.interactions.clone());
             let tree = RunTree {
-                info: info(&row, totals[run_id].usage, is_live),
+                info: info(&row, totals[run_id].usage, stored.has_owner),
                 interactions: open.remove(run_id).into_iter().flatten().chain(inner).collect(),
                 text: row.outcome.as_ref().map(|outcome| outcome.text.clone()).unwrap_or_default(),
                 worktree: row.outcome.as_ref().and_then(|outcome| outcome.worktree.as_deref().cloned()),
@@ -265,7 +259,11 @@ fn info(row: &RunRow, usage: Usage, is_live: bool) -> RunInfo {
         session: row.run.session.clone(),
         follows: row.run.follows.clone(),
         name: row.run.terms.name.clone(),
-        subagent: row.run.terms.subagent.clone(),
+        subagent: if let Some(Relay::Subagent(name)) = &row.run.terms.relay {
+            Some(name.clone())
+        } else {
+            None
+        },
         agent: row.run.agent.clone(),
         description: row.run.description.clone(),
         model: row.run.model.clone(),

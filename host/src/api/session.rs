@@ -11,7 +11,7 @@ use super::{Control, Error, Run, Runner, Task};
 use crate::config::{QueueMode, QueueSettings};
 use crate::runtime::post::{Attention, Letter, LetterKind};
 use crate::runtime::{Agent, MAX_PROMPT_BYTES, start_for_user, wake};
-use crate::store::{Store, Write};
+use crate::store::{Relay, Store, Write};
 use crate::types::{Address, FROM_THE_HOST, Fault, json};
 
 /// The turns of one conversation, and the messages that wait for them. Those are stored, so they outlast a crash.
@@ -170,8 +170,7 @@ impl Session<'_> {
 
     /// Passes the user's words to a child. With no turn running, one starts that only wakes it.
     pub(crate) async fn tell(&mut self, child: &Address, words: &str) -> Result<Option<Run>, Error> {
-        // Its reply is for the user, so its parent hears only of a failure, as it does with a teammate's.
-        let (kind, text) = (LetterKind::FromTeam, words.to_owned());
+        let (kind, text) = (LetterKind::FromThread, words.to_owned());
         if let Some(root) = self.open_turn().await {
             root.tree.post.change(|state| {
                 self.store.record([state.send(child, kind, text)]);
@@ -180,7 +179,7 @@ impl Session<'_> {
             return Ok(None);
         }
         self.store.record([Letter::new(child.clone(), kind, text).posted(&self.address)]);
-        self.start(words.into(), Opening { is_for_thread: true, ..Opening::default() }).await.map(Some)
+        self.start(words.into(), Opening { relay: Some(Relay::Thread), ..Opening::default() }).await.map(Some)
     }
 
     /// Takes a turn that was started or resumed elsewhere as its own.

@@ -1,19 +1,35 @@
 //! The command line's grammar.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use clap_complete::Shell;
+use host::internal::{STORE_VERSION, WIT_VERSION};
 
 use super::plugin::PluginCommand;
 use super::serve::ServeArgs;
 
-const EXIT_CODES: &str = "Exit codes: 0 completed, 1 failed or out of time or budget, 2 bad usage or config, \
-    3 waiting for a person, 130 cancelled.";
+static VERSION: LazyLock<String> =
+    LazyLock::new(|| format!("{} (WIT {WIT_VERSION}, store {STORE_VERSION})", env!("CARGO_PKG_VERSION")));
+
+const EPILOGUE: &str = "\
+Examples:
+  host init                                 Write a starter agent here
+  host check agent.yaml                     See what each child may do
+  host run agent.yaml -p 'Review src'       Run one task
+  host runs show RUN                        See its tree, cost and grants
+
+Exit codes: 0 completed, 1 failed or out of time or budget, 2 bad usage or config, 3 waiting for a person, 130 cancelled.";
+
+pub fn examples(lines: &[&str]) -> String {
+    format!("Examples:\n  {}", lines.join("\n  "))
+}
 
 /// Lets an LLM agent delegate work without trusting the delegate.
 #[derive(Parser)]
-#[command(name = "host", version, after_help = EXIT_CODES)]
+#[command(name = "host", version = VERSION.as_str(), after_help = EPILOGUE)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -34,7 +50,14 @@ pub struct Global {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a starter agent.yaml, catalog and skill
+    #[command(after_help = examples(&["host init my-agent"]))]
+    Init {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
     /// Run one task
+    #[command(after_help = examples(&["host run agent.yaml -p 'Review src'", "git diff | host run agent.yaml --model ollama/qwen3", "host run agent.yaml -p 'Mend the tests' --verify 'make test'"]))]
     Run {
         #[command(flatten)]
         agent: AgentArgs,
@@ -45,6 +68,7 @@ pub enum Command {
         turn: TurnArgs,
     },
     /// Talk with an agent
+    #[command(after_help = examples(&["host chat agent.yaml --session planning"]))]
     Chat {
         #[command(flatten)]
         agent: AgentArgs,
@@ -52,12 +76,16 @@ pub enum Command {
         turn: TurnArgs,
     },
     /// Validate a config and show each agent's effective grant, with no model call
+    #[command(after_help = examples(&["host check agent.yaml --json"]))]
     Check(AgentArgs),
     /// Go on with a run that waits or crashed
+    #[command(after_help = examples(&["host resume RUN --answer 'Use the staging database'", "host resume RUN --approve"]))]
     Resume(ResumeArgs),
     /// Run a tree again from its journal, with no model, network or writes
+    #[command(after_help = examples(&["host replay RUN"]))]
     Replay { run: String },
     /// Serve the HTTP API, chat channels and the console
+    #[command(after_help = examples(&["host serve agent.yaml --listen 127.0.0.1:8787"]))]
     Serve {
         #[command(flatten)]
         agent: AgentArgs,
@@ -65,6 +93,7 @@ pub enum Command {
         service: ServeArgs,
     },
     /// Offer the sub-agents to an MCP client, over stdio
+    #[command(after_help = examples(&["host mcp agent.yaml --unattended"]))]
     Mcp {
         #[command(flatten)]
         agent: AgentArgs,
@@ -73,12 +102,15 @@ pub enum Command {
         unattended: bool,
     },
     /// Look at stored runs, and end or delete them
+    #[command(after_help = examples(&["host runs list", "host runs log RUN --follow", "host runs prune --older-than 30d"]))]
     #[command(subcommand)]
     Runs(RunsCommand),
     /// Write, build, inspect and try sub-agents
+    #[command(after_help = examples(&["host plugin new counter --lang python", "host plugin build counter", "host plugin call extractor extract '{\"file_path\": \"report.pdf\"}'"]))]
     #[command(subcommand)]
     Plugin(PluginCommand),
     /// Show what works on this machine, and how to mend what doesn't
+    #[command(after_help = examples(&["host doctor agent.yaml"]))]
     Doctor {
         /// The root agent's file [default: agent.yaml, if there is one]
         #[arg(value_name = "agent.yaml")]
@@ -87,6 +119,12 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         env_file: Option<PathBuf>,
     },
+    /// Print the JSON Schema of agent.yaml, for an editor
+    #[command(after_help = examples(&["host schema > agent.schema.json"]))]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = examples(&["source <(host completions bash)", "host completions fish > ~/.config/fish/completions/host.fish"]))]
+    Completions { shell: Shell },
 }
 
 #[derive(Args)]

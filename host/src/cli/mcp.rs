@@ -182,22 +182,22 @@ impl Server {
             };
             let message = match event.map(|event| event.kind) {
                 None => return run.outcome().await,
-                Some(EventKind::Interaction { interaction }) if can_ask(context) => {
+                Some(EventKind::Interaction { interaction, .. }) if can_ask(context) => {
                     asking = Some(Box::pin(ask(&context.peer, interaction)));
                     continue;
                 }
                 Some(
-                    EventKind::Activity(Activity::Warning { message })
-                    | EventKind::SubAgentChunk { chunk: Activity::Warning { message } },
+                    EventKind::Activity(Activity::Warning { message, .. })
+                    | EventKind::SubAgentChunk { chunk: Activity::Warning { message, .. }, .. },
                 ) => {
                     note(&format!("warning: {message}"));
                     continue;
                 }
                 Some(EventKind::SubAgentStart { agent, .. }) => format!("{agent} has started"),
-                Some(EventKind::SubAgentChunk { chunk: Activity::StepStart { step } }) => {
+                Some(EventKind::SubAgentChunk { chunk: Activity::StepStart { step, .. }, .. }) => {
                     format!("step {step}")
                 }
-                Some(EventKind::SubAgentChunk { chunk: Activity::ToolStart { tool, .. } }) => {
+                Some(EventKind::SubAgentChunk { chunk: Activity::ToolStart { tool, .. }, .. }) => {
                     format!("calls {tool}")
                 }
                 Some(_) => continue,

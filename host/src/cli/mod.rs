@@ -5,6 +5,7 @@ mod ask;
 mod chat;
 mod check;
 mod doctor;
+mod init;
 mod mcp;
 mod output;
 mod plugin;
@@ -12,12 +13,13 @@ mod progress;
 mod run;
 mod runs;
 mod serve;
+mod templates;
 
 use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use host::{Builder, Error, Runner, Runs};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -43,7 +45,7 @@ pub fn main() -> ExitCode {
         _ if level.is_some() => logs.init(),
         _ => {}
     }
-    host::on_compile(progress::show_compile);
+    host::internal::on_compile(progress::show_compile);
     // Each live child holds a connection, and the usual soft limit is 1,024.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
@@ -60,6 +62,13 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
+        Command::Init { dir } => init::init(&dir),
+        Command::Schema => printed(&serde_json::to_string_pretty(&host::internal::config_schema())?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "host", &mut script);
+            printed(&String::from_utf8(script)?)
+        }
         Command::Run { agent, prompt, turn } => {
             run::run(&builder(agent, &global).verify(turn.verify.clone()).build()?, prompt, turn, &global)
                 .await
@@ -78,6 +87,11 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Plugin(command) => plugin::plugin(command, &global).await,
         Command::Runs(command) => runs::runs(command, &global).await,
     }
+}
+
+fn printed(text: &str) -> Result<Exit> {
+    output::print(text)?;
+    Ok(Exit::Completed)
 }
 
 fn builder(agent: AgentArgs, global: &Global) -> Builder {

@@ -119,7 +119,7 @@ impl Watcher {
                 event = run.next_event() => {
                     let Some(event) = event else { break };
                     match (&event.kind, terminal) {
-                        (EventKind::Interaction { interaction }, Some(terminal)) if self.attendance == Attendance::Present => {
+                        (EventKind::Interaction { interaction, .. }, Some(terminal)) if self.attendance == Attendance::Present => {
                             progress.hold();
                             let interaction = interaction.clone();
                             asking = Some(Box::pin(async move { (terminal.ask(&interaction).await, interaction.id) }));

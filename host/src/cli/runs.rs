@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use host::text::one_line;
-use host::{LogEntry, LogKind, RunId, RunInfo, RunTree, Runs};
+use host::{LogEntry, LogKind, RunFilter, RunId, RunInfo, RunTree, Runs};
 use serde_json::json;
 
 use super::args::{Global, RunsCommand};
@@ -18,8 +18,10 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(150);
 pub async fn runs(command: RunsCommand, global: &Global) -> Result<Exit> {
     match command {
         RunsCommand::List { limit } => {
+            let mut filter = RunFilter::default();
+            filter.limit = limit;
             let list = match Runs::open(global.store.clone())? {
-                Some(runs) => runs.list(limit).await?,
+                Some(runs) => runs.list(filter).await?,
                 None => Vec::new(),
             };
             match (global.json, list.is_empty()) {
@@ -161,17 +163,17 @@ async fn log(runs: &Runs, id: &RunId, follow: bool, global: &Global) -> Result<(
 
 pub fn log_lines(entry: &LogEntry, agent: &str) -> String {
     let (title, body) = match &entry.kind {
-        LogKind::System { text, tools } => {
+        LogKind::System { text, tools, .. } => {
             (format!("system, with tools [{}]", tools.join(", ")), text.as_str())
         }
-        LogKind::User { text } => ("user".into(), text.as_str()),
-        LogKind::Assistant { text } => ("assistant".into(), text.as_str()),
-        LogKind::ToolCall { call_id, tool, arguments } => {
+        LogKind::User { text, .. } => ("user".into(), text.as_str()),
+        LogKind::Assistant { text, .. } => ("assistant".into(), text.as_str()),
+        LogKind::ToolCall { call_id, tool, arguments, .. } => {
             (format!("calls {tool} as {call_id}"), arguments.as_str())
         }
-        LogKind::ToolResult { call_id, text } => (format!("result of {call_id}"), text.as_str()),
-        LogKind::Summary { text } => ("compacted".into(), text.as_str()),
-        LogKind::Output { text } => ("guest output".into(), text.as_str()),
+        LogKind::ToolResult { call_id, text, .. } => (format!("result of {call_id}"), text.as_str()),
+        LogKind::Summary { text, .. } => ("compacted".into(), text.as_str()),
+        LogKind::Output { text, .. } => ("guest output".into(), text.as_str()),
         LogKind::Decision(made) => {
             (format!("{} {} {}: {}", made.decision, made.tool, made.subject, made.reason), "")
         }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::{Positive, may_be_empty};
 use super::{AgentConfig, ConfigError, Env, real_path};
 use crate::grant::Selector;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CommandKeys {
     pub mode: CommandMode,
@@ -26,7 +27,7 @@ pub struct CommandKeys {
     client: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CommandMode {
     #[default]
@@ -115,7 +116,7 @@ pub fn without_dots(path: &Path) -> PathBuf {
     if goes_up { real_path(path) } else { path.components().collect() }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hook {
     pub event: HookEvent,
@@ -126,7 +127,7 @@ pub struct Hook {
     pub descendants: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Handler {
     #[serde(default, rename = "type")]
@@ -135,14 +136,14 @@ pub struct Handler {
     pub timeout_seconds: Option<Positive>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum HandlerKind {
     #[default]
     Command,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum HookEvent {
     #[serde(rename = "run.start")]
     RunStart,

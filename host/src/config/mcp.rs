@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::schema::{Positive, may_be_empty};
@@ -16,7 +17,7 @@ use crate::secrets::Secrets;
 const DEFAULT_PATH: &str = ".mcp.json";
 const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "sh", "rb", "jar"];
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpKeys {
     path: Option<PathBuf>,

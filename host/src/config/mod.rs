@@ -24,7 +24,7 @@ pub use messages::{Overflow, QueueMode, QueueSettings};
 pub use model::{ApiStyle, Effort, ModelSpec, Provider, Thinking};
 pub use protect::Survey;
 pub use roster::{Entry, Roster};
-pub use schema::{Backend, Positive};
+pub use schema::{Backend, Positive, json_schema};
 pub use service::{ChannelKeys, ChannelKind, Route, Strategy};
 pub use source::{ConfigError, MAX_CONFIG_BYTES, Source, read_limited, real_path, with_links};
 pub use web::{SearchEngine, SearchProvider, WebSettings};

@@ -5,6 +5,7 @@ use std::fmt;
 use std::num::NonZeroU32;
 use std::path::Path;
 
+use schemars::{JsonSchema, Schema};
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use super::schema::Positive;
 use crate::text::suggest;
 use crate::types::Usage;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     Openai,
@@ -25,7 +26,7 @@ pub enum Provider {
     Script,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ApiStyle {
     ChatCompletions,
@@ -33,7 +34,7 @@ pub enum ApiStyle {
     Messages,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write off, minimal, low, medium, high, xhigh, max, or a number of tokens")]
 pub enum Thinking {
     Switch(bool),
@@ -41,8 +42,9 @@ pub enum Thinking {
     Effort(Effort),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(transform = with_off)]
 pub enum Effort {
     #[serde(alias = "off")]
     None,
@@ -52,6 +54,15 @@ pub enum Effort {
     High,
     Xhigh,
     Max,
+}
+
+/// A derived schema leaves out aliases.
+fn with_off(schema: &mut Schema) {
+    schema
+        .get_mut("enum")
+        .and_then(|names| names.as_array_mut())
+        .into_iter()
+        .for_each(|names| names.push("off".into()));
 }
 
 impl Thinking {
@@ -67,7 +78,7 @@ impl Thinking {
 }
 
 /// Per million tokens. Cached tokens cost as much as other input unless priced apart.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     input: f64,
@@ -102,7 +113,8 @@ impl Price {
 }
 
 /// A model and its settings. It holds no secret: `base_url` keeps its `${VAR}` until a request is made.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(description = "")]
 #[serde(deny_unknown_fields)]
 pub struct ModelSpec<P = Provider, N = String> {
     pub provider: P,
@@ -147,7 +159,8 @@ impl ModelSpec {
 type ModelTable = ModelSpec<Option<Provider>, Option<String>>;
 
 /// `model:` as it was written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(untagged, description = "")]
 pub enum ModelChoice {
     /// `PROVIDER/NAME`, or an alias from `models`.
     Named(String),

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 
 use super::command::{CommandKeys, Hook};
 use super::mcp::McpKeys;
@@ -32,19 +36,27 @@ pub const ROOT_ONLY: &[&[&str]] = &[
     &["subagents", "archive_after_minutes"],
 ];
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "agent.yaml", extend("required" = ["name"]))]
 pub struct AgentFile {
     pub name: String,
+    /// When a parent should pick it.
     pub description: Option<String>,
+    /// A child inherits its parent's.
     pub model: Option<ModelChoice>,
+    /// By alias, the models that a `subagent` call or an agent .md may pick.
     #[serde(deserialize_with = "may_be_empty")]
     pub models: BTreeMap<String, ModelChoice>,
+    /// The system prompt.
     pub system: Option<String>,
+    /// Files that are added to the prompt where they exist.
     pub context: Option<Vec<String>>,
+    /// For a child: a built-in, a .wasm path or `oci://…@sha256:…`.
     pub plugin: Option<String>,
     #[serde(deserialize_with = "may_be_empty")]
     pub tools: Tools,
+    /// The ceiling for this agent and all below it.
     #[serde(deserialize_with = "may_be_empty")]
     pub permissions: Permissions,
     pub skills: Option<Skills>,
@@ -76,17 +88,20 @@ pub struct AgentFile {
     pub broadcast: Broadcast,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tools {
+    /// What this agent may use itself.
     #[serde(deserialize_with = "even_if_empty")]
     pub builtin: Option<Vec<Selected>>,
+    /// The path of a catalog.
     pub subagent: Option<PathBuf>,
 }
 
 /// One entry of `tools.builtin`, after the rights that it names.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Selector")]
+#[schemars(with = "Selector", description = "")]
 pub struct Selected(pub Rights, pub Selector);
 
 impl TryFrom<Selector> for Selected {
@@ -101,21 +116,26 @@ impl TryFrom<Selector> for Selected {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
+    /// The folder that it may read.
     pub workspace: Option<PathBuf>,
     pub writes: Option<Permission>,
     pub execute: Option<Permission>,
+    /// The hosts that it may reach.
     #[serde(deserialize_with = "even_if_empty")]
     pub network: Option<Vec<HostPattern>>,
+    /// The folders and files that may change.
     #[serde(deserialize_with = "even_if_empty")]
     pub writable: Option<Vec<PathBuf>>,
+    /// What can't be read, listed or written.
     pub hide: Option<Patterns>,
+    /// Also hides .env files, private keys and the like.
     pub hide_secrets: Option<bool>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Skills {
     pub enabled: Option<bool>,
@@ -130,17 +150,22 @@ impl Default for Skills {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Subagents {
     pub default: Option<String>,
+    /// The sub-agents that it may pick, by name.
     #[serde(deserialize_with = "even_if_empty")]
     pub allow: Option<Vec<String>>,
+    /// Folders of agent .md files.
     #[serde(deserialize_with = "may_be_empty")]
     pub dirs: Vec<PathBuf>,
     pub tools: Option<ToolRule>,
+    /// With 1, children can't delegate.
     pub max_depth: Option<u32>,
+    /// The rest queue.
     pub max_concurrent: Option<NonZeroU32>,
+    /// For each root run.
     pub max_total: Option<u32>,
     pub timeout_seconds: Option<Positive>,
     pub archive_after_minutes: Option<Positive>,
@@ -148,7 +173,7 @@ pub struct Subagents {
     pub attachments: Attachments,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Attachments {
     pub enabled: Option<bool>,
@@ -156,7 +181,7 @@ pub struct Attachments {
     pub max_bytes: Option<u32>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub max_steps: Option<NonZeroU32>,
@@ -166,14 +191,14 @@ pub struct Limits {
     pub max_cost: Option<Positive>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Session {
     pub backend: Backend,
     pub path: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     #[default]
@@ -182,8 +207,9 @@ pub enum Backend {
 }
 
 /// Seconds or money. The upper bound keeps arithmetic on instants from overflowing.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
+#[schemars(description = "", extend("exclusiveMinimum" = 0, "maximum" = 1e9))]
 pub struct Positive(f64);
 
 impl Positive {
@@ -202,6 +228,29 @@ impl TryFrom<f64> for Positive {
             Err("write a number above 0 and at most 1e9")
         }
     }
+}
+
+/// For editors. It allows what the YAML reader does: an empty section, and text that looks like a number.
+pub fn json_schema() -> Value {
+    let loosen = RecursiveTransform(|schema: &mut Schema| {
+        let (is_choice, is_text) =
+            (schema.get("enum").or(schema.get("const")).is_some(), |kind: &Value| kind == "string");
+        match schema.get_mut("type") {
+            Some(kind) if kind == "object" || kind == "array" => *kind = json!([kind, "null"]),
+            Some(kind) if is_text(kind) && !is_choice => *kind = json!(["string", "number", "boolean"]),
+            Some(Value::Array(kinds)) if kinds.iter().any(is_text) && !is_choice => {
+                kinds.extend([json!("number"), json!("boolean")])
+            }
+            _ => {}
+        }
+        // Most defaults are `None` here, and are filled in later.
+        schema.remove("default");
+    });
+    SchemaSettings::draft07()
+        .with_transform(loosen)
+        .into_generator()
+        .into_root_schema_for::<AgentFile>()
+        .into()
 }
 
 /// A key with nothing after it is an empty value. Read as absent, it would inherit or default to more.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -10,7 +11,7 @@ use super::schema::may_be_empty;
 use super::{AgentConfig, ConfigError};
 use crate::text::{is_identifier, suggest};
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AgentEntry {
     pub path: PathBuf,
@@ -18,8 +19,9 @@ pub struct AgentEntry {
     default: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(transform = with_token)]
 pub struct ChannelKeys {
     #[serde(default, rename = "type")]
     pub kind: ChannelKind,
@@ -33,7 +35,7 @@ pub struct ChannelKeys {
     pub require_mention: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ChannelKind {
     #[default]
@@ -41,7 +43,7 @@ pub enum ChannelKind {
     Telegram,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Binding {
     channel: Option<String>,
@@ -49,7 +51,7 @@ pub struct Binding {
     agent: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Broadcast {
     #[serde(default)]
     pub strategy: Strategy,
@@ -58,7 +60,7 @@ pub struct Broadcast {
     groups: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Strategy {
     #[default]
@@ -78,6 +80,14 @@ pub struct Route {
     pub agents: Vec<String>,
     /// The setting that decides it.
     pub because: String,
+}
+
+/// A derived schema leaves out aliases.
+fn with_token(schema: &mut Schema) {
+    if let Some(keys) = schema.get_mut("properties") {
+        keys["token"] = keys["secret"].clone();
+    }
+    schema.insert("required".into(), ["allow_from"].into());
 }
 
 impl ChannelKeys {

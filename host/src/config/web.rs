@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -12,7 +13,7 @@ use super::{AgentConfig, ConfigError, Env};
 use crate::grant::{HostPattern, Hosts};
 use crate::secrets::Secrets;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WebKeys {
     timeout_seconds: Option<Positive>,
@@ -21,7 +22,7 @@ pub struct WebKeys {
     search: Option<SearchKeys>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct SearchKeys {
     provider: SearchProvider,
@@ -29,7 +30,7 @@ struct SearchKeys {
     api_key_env: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SearchProvider {
     Searxng,
@@ -37,7 +38,7 @@ pub enum SearchProvider {
     Tavily,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BrowserKeys {
     executable: Option<PathBuf>,
@@ -45,7 +46,7 @@ pub struct BrowserKeys {
     secrets: BTreeMap<String, LoginSecret>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LoginSecret {
     pub host: HostPattern,

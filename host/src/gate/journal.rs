@@ -257,7 +257,7 @@ impl Journal {
     }
 
     pub fn note(&self, note: &Note) -> Result<(), Stop> {
-        self.record(vec![Write::Log { run: self.run.clone(), conversation: None, body: json(note) }])
+        self.record(vec![Write::Log { run: self.run.clone(), conversation: None, body: json(note).into() }])
     }
 
     pub fn record(&self, writes: Vec<Write>) -> Result<(), Stop> {
@@ -276,7 +276,8 @@ impl Journal {
     fn charge(&self, writes: &[Write]) -> Result<(), Stop> {
         let size = |write: &Write| match write {
             Write::Call { call, .. } => ROW_BYTES + call.result.as_ref().map_or(0, String::len),
-            Write::Log { body, .. } | Write::Post { body, .. } => ROW_BYTES + body.len(),
+            Write::Log { body, .. } => ROW_BYTES + body.size(),
+            Write::Post { body, .. } => ROW_BYTES + body.len(),
             Write::Start { run, .. } => ROW_BYTES + run.prompt.len(),
             _ => 0,
         };

@@ -21,7 +21,7 @@ pub use desk::{Attendance, Desk};
 pub use hooks::Hooks;
 pub use journal::{Journal, Recall, Ticket};
 pub use log::{Decision, Note, Verdict};
-pub use pace::Pace;
+pub use pace::{MAX_AT_WORK, Pace};
 pub use recovery::settle_changes;
 
 use crate::capabilities::workspace::{FileChange, FileIntent};

@@ -1,6 +1,6 @@
 //! An agent's working time, and its slot among those that may work at once.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -9,6 +9,11 @@ use tokio::time::Instant;
 
 /// How often a deadline is looked at again while its clock stands still or may jump.
 const RECHECK: Duration = Duration::from_millis(50);
+
+/// Each instance takes about six memory maps, and Linux allows a process 65,530 by default.
+pub const MAX_AT_WORK: usize = 10_000;
+
+static PROCESS_SLOTS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Semaphore::new(MAX_AT_WORK).into());
 
 /// An agent's clock runs while it or a descendant holds a slot. So waiting for a person, or in the
 /// queue behind strangers, costs it nothing.
@@ -92,10 +97,17 @@ impl Pace {
         value
     }
 
-    /// Always from the nearest ancestor's pool to the root's, so no two agents wait on each other.
+    /// Whether a child would now wait for the whole process's limit.
+    pub fn is_process_full() -> bool {
+        PROCESS_SLOTS.available_permits() == 0
+    }
+
+    /// Always from the nearest ancestor's pool to the root's and then the process's, so no two agents wait on each other.
     pub async fn take_slot(&self) {
+        let ancestors = self.lineage().skip(1).filter_map(|ancestor| ancestor.slots.clone());
+        let process = self.parent.as_ref().map(|_| PROCESS_SLOTS.clone());
         let mut permits = Vec::new();
-        for pool in self.lineage().skip(1).filter_map(|ancestor| ancestor.slots.clone()).collect::<Vec<_>>() {
+        for pool in ancestors.chain(process).collect::<Vec<_>>() {
             permits.extend(pool.acquire_owned().await);
         }
         *self.held.lock() = Some(permits);
@@ -118,5 +130,22 @@ impl Pace {
 
     fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |pace| pace.parent.as_deref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn past_the_limit_of_the_process_a_child_queues_whatever_its_root() {
+        let child = || Pace::new(Some(Pace::new(None, None, Duration::ZERO).into()), None, Duration::ZERO);
+        let at_work: Vec<_> = std::iter::repeat_with(child).take(MAX_AT_WORK).collect();
+        assert!(at_work.iter().all(|pace| pace.take_slot().now_or_never().is_some()));
+        assert!(Pace::is_process_full() && child().take_slot().now_or_never().is_none());
+        at_work[0].release_slot();
+        assert!(child().take_slot().now_or_never().is_some());
     }
 }

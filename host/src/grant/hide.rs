@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 static SECRETS: LazyLock<Patterns> = LazyLock::new(|| {
@@ -65,7 +66,7 @@ pub fn is_secret(name: &OsStr, is_dir: bool) -> bool {
 }
 
 /// Lines of a .gitignore file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Patterns {
     pub lines: Arc<[String]>,

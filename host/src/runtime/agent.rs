@@ -14,10 +14,10 @@ use super::{Profile, Tree, children, stance_of};
 use crate::capabilities::{Reach, Stance, mcp, model};
 use crate::command::Site;
 use crate::config::HookEvent;
-use crate::gate::{Gate, Hooks, Journal, Note, Pace};
+use crate::gate::{Gate, Hooks, Journal, MAX_AT_WORK, Note, Pace};
 use crate::grant::Right;
 use crate::sandbox::Guest;
-use crate::store::{NewRun, Progress, Write};
+use crate::store::{NewRun, Progress, Relay, Write};
 use crate::text::{clean, clip};
 use crate::types::*;
 
@@ -249,8 +249,14 @@ impl Agent {
     }
 
     async fn work(self: &Arc<Self>) -> Result<String, Stop> {
-        self.gate.pace.take_slot().await;
-        let (Gate { reporter, journal, .. }, run) = (&*self.gate, &self.run);
+        let (Gate { reporter, journal, pace, .. }, run) = (&*self.gate, &self.run);
+        if Pace::is_process_full() {
+            self.tree.warn_once(
+                reporter,
+                &format!("{MAX_AT_WORK} children are at work in this process, so the rest queue"),
+            );
+        }
+        pace.take_slot().await;
         let (agent, model, scripted) =
             (run.agent.clone(), run.model.clone(), self.profile.setup.model.is_scripted());
         reporter.send(match run.parent {
@@ -307,10 +313,10 @@ impl Agent {
     async fn program(self: &Arc<Self>) -> Result<String, Stop> {
         let (driver, system, prompt) =
             (Driver::new(self.clone()), self.profile.setup.system.clone(), self.run.prompt.clone());
-        let text = match (&self.profile.plugin, &self.run.terms.subagent) {
+        let text = match (&self.profile.plugin, &self.run.terms.relay) {
             (Some(plugin), _) => plugin.run(self.guest(), Box::new(driver), system, prompt).await?,
-            (None, _) if self.run.terms.has_thread => return Ok(String::new()),
-            (None, Some(subagent)) => driver.hand_over(subagent, prompt).await?,
+            (None, Some(Relay::Thread)) => return Ok(String::new()),
+            (None, Some(Relay::Subagent(subagent))) => driver.hand_over(subagent, prompt).await?,
             (None, None) => driver.root_loop(system, prompt).await.map_err(Fault::into_stop)?,
         };
         self.gate.journal.check_all_recalled()?;

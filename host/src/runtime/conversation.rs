@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Agent;
+use super::{Agent, Profile};
 use crate::capabilities::model::{
     self, Compaction, Failure, Finish, Head, History, Item, Message, ModelError, Turn,
 };
+use crate::config::ModelSpec;
 use crate::gate::{Recall, Ticket};
-use crate::store::Write;
+use crate::store::{Payload, Write};
 use crate::text::{clip, one_line};
 use crate::types::*;
 
@@ -19,29 +20,40 @@ const MAIN: u32 = 0;
 pub struct Conversation {
     agent: Arc<Agent>,
     number: u32,
-    head_digest: Digest,
-    /// Until the first live step. A conversation that is only recalled is never loaded.
-    unused_head: Option<Head>,
+    preamble: Preamble,
+    /// From the first live step. A conversation that is only recalled is never loaded.
+    is_loaded: bool,
     history: History,
+}
+
+/// A head, and what is derived from it. Most conversations have their profile's, so a fan-out makes it once.
+#[derive(Clone)]
+pub struct Preamble {
+    head: Arc<Head>,
+    digest: Digest,
+    logged: Payload,
+}
+
+impl Preamble {
+    fn new(spec: &ModelSpec, system: String, tools: Vec<ToolSpec>) -> Self {
+        let style = spec.api_style.map(|style| format!(" {style:?}")).unwrap_or_default();
+        let head = Arc::new(Head::new(format!("{spec}{style}"), system, tools));
+        Self { digest: Digest::of(json(&head)), logged: json(&Item::Head(head.clone())).into(), head }
+    }
 }
 
 impl Conversation {
     pub fn new(agent: Arc<Agent>, number: u32, system: String, tools: Vec<ToolSpec>) -> Self {
-        let spec = &agent.profile.setup.model;
-        let style = spec.api_style.map(|style| format!(" {style:?}")).unwrap_or_default();
-        let head = Head { model: format!("{spec}{style}"), system, tools };
-        Self {
-            number,
-            head_digest: Digest::of(json(&head)),
-            unused_head: Some(head),
-            history: History::default(),
-            agent,
-        }
+        let Profile { setup, preamble: usual, .. } = &*agent.profile;
+        let is_usual = system == setup.system && tools == setup.tools;
+        let new = || Preamble::new(&setup.model, system, tools);
+        let preamble = if is_usual { usual.get_or_init(new).clone() } else { new() };
+        Self { agent, number, preamble, is_loaded: false, history: History::default() }
     }
 
     pub async fn step(&mut self, inputs: Vec<Input>) -> Result<Reply, Fault> {
         let gate = self.agent.gate.clone();
-        let request = (self.number, &self.head_digest, &inputs);
+        let request = (self.number, &self.preamble.digest, &inputs);
         let ticket = match gate.journal.recall(gate.journal.next_slot(), "model", "", &request)? {
             Recall::Finished(reply) => return Ok(reply?),
             Recall::Live(ticket) => ticket,
@@ -76,7 +88,9 @@ impl Conversation {
     }
 
     async fn load(&mut self) -> Result<(), Stop> {
-        let Some(head) = self.unused_head.take() else { return Ok(()) };
+        if std::mem::replace(&mut self.is_loaded, true) {
+            return Ok(());
+        }
         let agent = self.agent.clone();
         if agent.has_past() {
             let items = agent.tree.store.conversation(&agent.run, self.number).await?;
@@ -86,8 +100,10 @@ impl Conversation {
         if !agent.gate.journal.has_history() {
             writes.extend(self.results_left_open().await?.map(|results| self.append(Item::Message(results))));
         }
-        if !self.history.has_head(&head) {
-            writes.push(self.append(Item::Head(head)));
+        let Preamble { head, logged, .. } = &self.preamble;
+        if !self.history.has_head(head) {
+            writes.push(self.logged(logged.clone()));
+            self.history.push(Item::Head(head.clone()));
         }
         agent.gate.journal.record(writes)
     }
@@ -302,10 +318,13 @@ impl Conversation {
     }
 
     fn append(&mut self, item: Item) -> Write {
-        let write =
-            Write::Log { run: self.agent.run.id.clone(), conversation: Some(self.number), body: json(&item) };
+        let write = self.logged(json(&item).into());
         self.history.push(item);
         write
+    }
+
+    fn logged(&self, body: Payload) -> Write {
+        Write::Log { run: self.agent.run.id.clone(), conversation: Some(self.number), body }
     }
 }
 

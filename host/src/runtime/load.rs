@@ -9,7 +9,7 @@ use crate::registry;
 use crate::sandbox::{BUILTINS, MAX_PLUGIN_BYTES, Plugin};
 use crate::store::Component;
 use crate::text::suggest;
-use crate::types::{Digest, ToolError};
+use crate::types::ToolError;
 
 pub fn roster(
     config: &AgentConfig,
@@ -70,18 +70,19 @@ pub async fn plugin(config: &AgentConfig) -> Result<Arc<Plugin>, ConfigError> {
     let written = config.file.plugin.as_deref().unwrap_or_default();
     let fail =
         |cause: String| config.error(&["plugin"], format!("the plugin {written} can't be used: {cause}"));
-    let bytes: Arc<[u8]> = match config.plugin() {
-        PluginRef::File(path) => read_limited(&path, MAX_PLUGIN_BYTES)
-            .map_err(|error| fail(format!("{error}. Build it, or correct the path")))?
-            .into(),
-        PluginRef::Oci(reference) => registry::pinned(&reference).map_err(fail)?.into(),
+    let component = match config.plugin() {
+        PluginRef::File(path) => Component::of(
+            read_limited(&path, MAX_PLUGIN_BYTES)
+                .map_err(|error| fail(format!("{error}. Build it, or correct the path")))?,
+        ),
+        PluginRef::Oci(reference) => Component::of(registry::pinned(&reference).map_err(fail)?),
         PluginRef::Builtin(name) => {
             let names = BUILTINS.iter().map(|builtin| builtin.name);
             let unknown = || fail(format!("it is not a built-in or a .wasm path; {}", suggest(&name, names)));
-            BUILTINS.iter().find(|builtin| builtin.name == name).ok_or_else(unknown)?.wasm.into()
+            BUILTINS.iter().find(|builtin| builtin.name == name).ok_or_else(unknown)?.component()
         }
     };
-    let plugin = Plugin::load(Component { digest: Digest::of(&bytes), bytes }).await.map_err(fail)?;
+    let plugin = Plugin::load(component).await.map_err(fail)?;
     if config.plugin().is_outside() {
         plugin.manifest.check_is_no_imitation().map_err(fail)?;
     }

@@ -24,9 +24,11 @@ pub struct Letter {
 #[serde(rename_all = "snake_case")]
 pub enum LetterKind {
     User,
-    /// These two wake a child that has ended.
+    /// These three wake a child that has ended.
     FromParent,
     FromTeam,
+    /// A person's words in the child's own thread, where its reply goes.
+    FromThread,
     /// The end of this child.
     Announcement(Address),
     Notice,
@@ -40,7 +42,7 @@ impl Letter {
     }
 
     pub fn wakes(&self) -> bool {
-        matches!(self.kind, LetterKind::FromParent | LetterKind::FromTeam)
+        matches!(self.kind, LetterKind::FromParent | LetterKind::FromTeam | LetterKind::FromThread)
     }
 
     pub fn posted(&self, scope: &Address) -> Write {

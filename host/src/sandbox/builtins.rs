@@ -1,12 +1,22 @@
 //! The sub-agents under plugins/, which build.rs compiles and lists.
 
+use crate::store::Component;
+
 pub struct Builtin {
     pub name: &'static str,
     /// A copy of the manifest's, so that offering a built-in doesn't load it.
     pub description: &'static str,
     /// Where it takes seconds to compile, a copy of what `host check` needs of its manifest, in JSON. Else empty.
     pub outline: &'static str,
-    pub wasm: &'static [u8],
+    wasm: &'static [u8],
+    /// Taken by the build, since to hash the largest takes longer than to start it.
+    digest: &'static str,
+}
+
+impl Builtin {
+    pub fn component(&self) -> Component {
+        Component { digest: self.digest.into(), bytes: self.wasm.into() }
+    }
 }
 
 pub static BUILTINS: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));

@@ -13,9 +13,6 @@ use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
 use crate::store;
-use crate::types::Digest;
-
-const CHECKSUM_BYTES: usize = 64;
 
 type CompileListener = fn(usize) -> Box<dyn Any>;
 
@@ -50,10 +47,7 @@ impl Native {
         }
         let _in_progress = COMPILE_LISTENER.get().map(|listener| listener(component.bytes.len()));
         let code = engine.precompile_component(&component.bytes)?;
-        let checksum = Digest::of(&code);
-        if let Some(Err(error)) =
-            path.map(|path| write_privately(&path, &[&code, checksum.as_str().as_bytes()]))
-        {
+        if let Some(Err(error)) = path.map(|path| write_privately(&path, &[&code, &checksum(&code)])) {
             tracing::debug!("the compile cache can't be written: {error}");
         }
         Ok(Self(code))
@@ -83,8 +77,13 @@ fn read(path: &Path) -> Option<Vec<u8>> {
     (metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0).then_some(())?;
     let mut code = Vec::new();
     io::Read::read_to_end(&mut file, &mut code).ok()?;
-    let checksum = code.split_off(code.len().checked_sub(CHECKSUM_BYTES)?);
-    (Digest::of(&code).as_str().as_bytes() == checksum).then_some(code)
+    let recorded = code.split_off(code.len().checked_sub(size_of::<u32>())?);
+    (recorded == checksum(&code)).then_some(code)
+}
+
+/// It finds damage. Only the owner check keeps a stranger out, since whoever can write an entry can write its checksum.
+fn checksum(code: &[u8]) -> [u8; 4] {
+    crc32fast::hash(code).to_le_bytes()
 }
 
 /// Creates or replaces a file in the cache, all at once.

@@ -27,6 +27,13 @@ pub static POOL_SLOTS: Semaphore = Semaphore::const_new(POOL_SIZE as usize);
 
 static ON_DEMAND: LazyLock<Result<Tier>> = LazyLock::new(|| Tier::new(None));
 
+/// Starts the engine in the background, so that the first child need not wait for it.
+pub fn warm_up() {
+    if LazyLock::get(&POOLED).is_none() {
+        tokio::task::spawn_blocking(|| LazyLock::force(&POOLED));
+    }
+}
+
 pub fn on_demand() -> Result<&'static Tier> {
     ON_DEMAND.as_ref().map_err(|error| wasmtime::format_err!("the Wasm engine can't start: {error:#}"))
 }
@@ -75,10 +82,10 @@ fn pool() -> PoolingAllocationConfig {
     pool.max_core_instances_per_component(MODULES_PER_SLOT)
         .total_core_instances(POOL_SIZE * MODULES_PER_SLOT);
     pool.table_elements(MAX_TABLE_ELEMENTS);
-    // Clearing the few pages that a guest touched is cheaper than faulting them in again.
+    // Clearing the pages that a guest touched is cheaper than faulting them in again. Python's fit in these sizes.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
-        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(256 << 10);
+        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(2 << 20);
     }
-    pool.table_keep_resident(4096);
+    pool.table_keep_resident(128 << 10);
     pool
 }

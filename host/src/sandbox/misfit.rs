@@ -6,7 +6,7 @@ use crate::text::one_line;
 
 const EXPORT: &str = "host:agent/agent@";
 /// The version in wit/world.wit.
-const WIT_VERSION: &str = "0.1.0";
+pub const WIT_VERSION: &str = "0.1.0";
 
 const START_ANEW: &str = "Start from `host plugin new`, and build with `host plugin build`";
 

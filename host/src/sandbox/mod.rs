@@ -14,8 +14,10 @@ mod wasi;
 
 pub use builtins::BUILTINS;
 pub use cache::{folder as cache_folder, on_compile, write_privately};
+pub use engine::warm_up;
 pub use limits::MAX_PLUGIN_BYTES;
 pub use manifest::{Manifest, is_builtin_name};
+pub use misfit::WIT_VERSION;
 pub use page_reader::read_html;
 pub use plugin::{Guest, Plugin};
 

@@ -7,14 +7,12 @@ use futures_util::future::BoxFuture;
 
 use super::Plugin;
 use crate::store::Component;
-use crate::types::{Code, Digest, ToolError};
+use crate::types::{Code, ToolError};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-static COMPONENT: LazyLock<Component> = LazyLock::new(|| {
-    let bytes = include_bytes!(env!("PAGE_READER_WASM"));
-    Component { digest: Digest::of(bytes), bytes: bytes[..].into() }
-});
+static COMPONENT: LazyLock<Component> =
+    LazyLock::new(|| Component::of(&include_bytes!(env!("PAGE_READER_WASM"))[..]));
 
 pub fn read_html(html: String) -> BoxFuture<'static, Result<String, ToolError>> {
     Box::pin(async move {

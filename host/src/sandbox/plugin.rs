@@ -71,14 +71,11 @@ impl Plugin {
 
     /// A built-in that can be described and not run, if it has an outline.
     pub fn outlined(builtin: &Builtin) -> Option<Arc<Self>> {
-        let (component, on_demand) = (
-            Component { digest: Digest::of(""), bytes: Arc::default() },
-            Err("it is only outlined".into()).into(),
-        );
+        let linked = Linked { pooled: None, on_demand: Err("it is only outlined".into()).into() };
         Some(Arc::new(Self {
-            component,
+            component: builtin.component(),
             manifest: Manifest::outlined(builtin)?,
-            linked: Linked { pooled: None, on_demand },
+            linked,
         }))
     }
 

@@ -57,7 +57,8 @@ pub struct Frame {
 
 /// The right to have one run active.
 pub struct Slot {
-    _permit: OwnedSemaphorePermit,
+    /// `None` for one that may pass the limit.
+    _permit: Option<OwnedSemaphorePermit>,
 }
 
 impl Hub {
@@ -125,7 +126,7 @@ impl Hub {
     }
 
     pub fn slot(&self) -> Answer<Slot> {
-        self.slots.clone().try_acquire_owned().map(|_permit| Slot { _permit }).map_err(|_| {
+        self.slots.clone().try_acquire_owned().map(|permit| Slot { _permit: Some(permit) }).map_err(|_| {
             match self.is_draining() {
                 true => Problem::new(
                     StatusCode::SERVICE_UNAVAILABLE,
@@ -142,7 +143,7 @@ impl Hub {
     /// For work that has been accepted. Once the server drains, it is left for the next start.
     pub async fn wait_for_slot(&self) -> Slot {
         match self.slots.clone().acquire_owned().await {
-            Ok(_permit) => Slot { _permit },
+            Ok(permit) => Slot { _permit: Some(permit) },
             Err(_) => std::future::pending().await,
         }
     }
@@ -189,9 +190,7 @@ impl Hub {
             let (id, launch) =
                 (&row.run.id, self.store.setup::<Setup>(&row.run.id).await?.launch.unwrap_or_default());
             if self.agents.values().any(|runner| runner.project.launch.config == launch.config) {
-                let slot = self.slot().unwrap_or_else(|_| Slot {
-                    _permit: Arc::new(Semaphore::new(1)).try_acquire_owned().expect("it is new"),
-                });
+                let slot = self.slot().unwrap_or(Slot { _permit: None });
                 if let Err(error) = self.resume(id, Resume::default(), slot).await {
                     tracing::error!(run_id = %id, %error, "an interrupted run can't resume");
                 }

@@ -100,7 +100,7 @@ pub async fn list(
 ) -> Answer<Json<RunPage>> {
     let Query(Paging { limit, before, status }) = query?;
     let limit = limit.unwrap_or(50).clamp(1, MAX_PAGE);
-    let mut runs = app.hub.runs.find(RunFilter { limit: limit + 1, before, status }).await?;
+    let mut runs = app.hub.runs.list(RunFilter { limit: limit + 1, before, status }).await?;
     let has_more = runs.len() > limit as usize;
     runs.truncate(limit as usize);
     Ok(Json(RunPage { next: runs.last().filter(|_| has_more).map(|last| last.run_id.clone()), runs }))

@@ -33,9 +33,7 @@ impl Store {
     }
 
     pub fn has_owner(&self, root: &RunId) -> bool {
-        let Some(store) = self.path() else { return true };
-        let file = File::open(with_suffix(store, SUFFIX).join(root.as_str()));
-        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        has_owner(self.path(), root)
     }
 
     async fn own(&self, name: &str) -> Result<Option<Ownership>> {
@@ -50,6 +48,13 @@ impl Store {
         }
         Ok(None)
     }
+}
+
+/// A store in memory has no path, and no other process.
+pub fn has_owner(store: Option<&Path>, root: &RunId) -> bool {
+    let Some(store) = store else { return true };
+    let file = File::open(with_suffix(store, SUFFIX).join(root.as_str()));
+    file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn try_own(store: &Path, name: &str) -> io::Result<Option<Ownership>> {

@@ -22,9 +22,13 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 pub use lock::Ownership;
+pub use open::FORMAT_VERSION;
+pub use payload::Payload;
 pub use rows::{
-    Call, Component, Delivery, KinRow, LogRow, NewRun, Progress, RunRow, Slot, StoredInteraction, Terms,
+    Call, Component, Delivery, KinRow, LogRow, NewRun, Progress, Relay, RunRow, Slot, StoredInteraction,
+    StoredTree, Terms,
 };
+pub use service::{CONVERSATION, SEEN};
 pub use write::Write;
 
 use crate::types::{Address, Digest, Stop};

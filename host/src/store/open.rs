@@ -12,9 +12,11 @@ use super::{Result, StoreError, lock};
 
 pub const MEMORY: &str = ":memory:";
 
-/// The format's version is the number of these that have been applied. Released ones never change.
+/// Released ones never change.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001_first.sql")];
 
+/// A store's version is the number of migrations that it has had.
+pub const FORMAT_VERSION: usize = MIGRATIONS.len();
 /// "host" in ASCII. It tells our databases from other programs'.
 const APPLICATION_ID: u32 = 0x686f_7374;
 
@@ -29,10 +31,14 @@ pub fn file(path: &Path) -> Result<Connection> {
     let mut connection = Connection::open(path).map_err(sqlite)?;
     connection.busy_timeout(BUSY_TIMEOUT).map_err(sqlite)?;
     connection.set_prepared_statement_cache_capacity(32);
-    if version(&connection, path)? < MIGRATIONS.len() {
+    if version(&connection, path)? < FORMAT_VERSION {
         // SQLite doesn't wait its turn to enter WAL mode, so processes that start together queue here.
         let _turn = lock::wait_to_migrate(path).map_err(unusable)?;
         let from = version(&connection, path)?;
+        if path.metadata().is_ok_and(|file| file.len() == 0) {
+            // There is nothing to roll back to, and a journal on disk would cost three syncs.
+            connection.execute_batch("PRAGMA journal_mode = MEMORY").map_err(sqlite)?;
+        }
         connection.execute_batch("PRAGMA journal_mode = WAL").map_err(sqlite)?;
         migrate(&mut connection, from).map_err(sqlite)?;
     }
@@ -75,13 +81,10 @@ fn version(connection: &Connection, path: &Path) -> Result<usize> {
         (id, ..) if id != i64::from(APPLICATION_ID) => {
             Err(StoreError::new(path, "is another program's file. Choose another path with --store"))
         }
-        (_, version, _) if version as usize > MIGRATIONS.len() => {
-            let ours = MIGRATIONS.len();
-            Err(StoreError::new(
-                path,
-                format!("has format {version}, and this host reads up to {ours}. Upgrade host"),
-            ))
-        }
+        (_, version, _) if version as usize > FORMAT_VERSION => Err(StoreError::new(
+            path,
+            format!("has format {version}, and this host reads up to {FORMAT_VERSION}. Upgrade host"),
+        )),
         (_, version, _) => Ok(version as usize),
     }
 }
@@ -93,6 +96,6 @@ fn migrate(connection: &mut Connection, from: usize) -> rusqlite::Result<()> {
         transaction.execute_batch(migration)?;
     }
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    transaction.pragma_update(None, "user_version", FORMAT_VERSION as u32)?;
     transaction.commit()
 }

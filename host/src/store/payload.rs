@@ -1,5 +1,7 @@
 //! Large values are stored once, by hash.
 
+use std::sync::Arc;
+
 use rusqlite::types::Type;
 use rusqlite::{Connection, Error, Result};
 use serde::de::DeserializeOwned;
@@ -9,9 +11,33 @@ use crate::types::Digest;
 /// Above this a row would spill into overflow pages anyway.
 const INLINE_BYTES: usize = 900;
 
-/// What to put in a payload column for `json`.
-pub fn pack(connection: &Connection, json: String) -> Result<String> {
-    if json.len() <= INLINE_BYTES { Ok(json) } else { put(connection, &Digest::of(&json), json.as_bytes()) }
+/// JSON for a payload column. Its clones share its bytes and its digest.
+#[derive(Clone, Default)]
+pub struct Payload {
+    json: Arc<String>,
+    /// `None` if it goes in the row.
+    digest: Option<Digest>,
+}
+
+impl From<String> for Payload {
+    fn from(json: String) -> Self {
+        Self { digest: (json.len() > INLINE_BYTES).then(|| Digest::of(&json)), json: json.into() }
+    }
+}
+
+impl Payload {
+    pub fn size(&self) -> usize {
+        self.json.len()
+    }
+}
+
+/// What to put in a payload column.
+pub fn pack(connection: &Connection, payload: impl Into<Payload>) -> Result<String> {
+    let Payload { json, digest } = payload.into();
+    match digest {
+        Some(digest) => put(connection, &digest, json.as_bytes()),
+        None => Ok(Arc::unwrap_or_clone(json)),
+    }
 }
 
 pub fn put(connection: &Connection, digest: &Digest, data: &[u8]) -> Result<String> {

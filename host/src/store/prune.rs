@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::read::{run_row, select};
-use super::{Result, RunRow, Store};
+use super::{CONVERSATION, Result, RunRow, SEEN, Store};
 
 impl Store {
     /// Deletes the trees that ended before `cutoff` and can't be resumed, and says how many.
@@ -30,8 +30,8 @@ impl Store {
                 // No sender tries a message again after a week.
                 let stale = cutoff.min(Timestamp::now() - SignedDuration::from_hours(7 * 24));
                 transaction.execute(
-                    "DELETE FROM records WHERE kind = 'seen' AND at < ?",
-                    [stale.as_millisecond()],
+                    "DELETE FROM records WHERE kind = ? AND at < ?",
+                    (SEEN, stale.as_millisecond()),
                 )?;
                 transaction.execute_batch(
                     "DELETE FROM blobs WHERE '#' || digest NOT IN (
@@ -61,6 +61,8 @@ fn delete_tree(db: &Connection, root: &RunRow) -> rusqlite::Result<()> {
     for sql in ["DELETE FROM inbox WHERE scope = ?", "DELETE FROM teams WHERE scope = ?"] {
         db.prepare_cached(sql)?.execute([root.run.address().as_str()])?;
     }
+    db.prepare_cached("DELETE FROM records WHERE kind = ? AND key = ?")?
+        .execute((CONVERSATION, &root.run.session))?;
     let statements = [
         "DELETE FROM calls WHERE run IN (SELECT id FROM runs WHERE root = ?)",
         "DELETE FROM log WHERE run IN (SELECT id FROM runs WHERE root = ?)",

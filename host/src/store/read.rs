@@ -1,11 +1,18 @@
 //! Every question put to the store.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::path::Path;
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use rusqlite::{Connection, Params, Row, params_from_iter};
 use serde::de::DeserializeOwned;
 
 use super::payload::{self, damaged, parse, unpack};
-use super::{Call, Component, KinRow, LogRow, NewRun, Result, RunRow, Slot, Store, StoredInteraction};
+use super::{
+    Call, Component, KinRow, LogRow, NewRun, Result, RunRow, Slot, Store, StoredInteraction, StoredTree, lock,
+};
 use crate::types::{Address, Digest, RunId, Status};
 
 /// The ids of the run `?1` and its descendants.
@@ -24,6 +31,32 @@ impl Store {
             format!("{SUBTREE} SELECT * FROM runs WHERE id IN subtree ORDER BY number"),
             vec![id.to_string()],
         )
+        .await
+    }
+
+    /// The same, with all that shows how they stand. It is one query, since each waits its turn on a busy server.
+    pub async fn tree<T: DeserializeOwned + Send + Sync + 'static>(
+        &self,
+        top: &RunId,
+    ) -> Result<Option<StoredTree<T>>> {
+        let (top, path) = (top.clone(), self.path().map(Path::to_owned));
+        self.query(move |db| {
+            let root =
+                select(db, "SELECT root FROM runs WHERE id = ?", [top.as_str()], |_, row| id(row, "root"))?;
+            let Some(root) = root.first() else { return Ok(None) };
+            // Before the rows, or a run that ended between the two would seem to have crashed.
+            let has_owner = lock::has_owner(path.as_deref(), root);
+            let sql = format!("{SUBTREE} SELECT * FROM runs WHERE id IN subtree ORDER BY number");
+            let mut setups = HashMap::<String, Arc<T>>::new();
+            let runs = select(db, &sql, [top.as_str()], |db, row| {
+                let setup = match setups.entry(row.get("setup")?) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(parse(db, row.get("setup")?)?),
+                };
+                Ok((run_row(db, row)?, setup.clone()))
+            })?;
+            Ok(Some(StoredTree { runs, interactions: interactions(db, root)?, has_owner }))
+        })
         .await
     }
 
@@ -185,17 +218,8 @@ impl Store {
 
     /// A tree's open and answered interactions, oldest first.
     pub async fn interactions(&self, root: &RunId) -> Result<Vec<StoredInteraction>> {
-        let row = |db: &Connection, row: &Row| {
-            Ok(StoredInteraction {
-                interaction: parse(db, row.get("body")?)?,
-                slot: slot(row)?,
-                fingerprint: id(row, "fingerprint")?,
-                answer: row.get::<_, Option<_>>("answer")?.map(|answer| parse(db, answer)).transpose()?,
-            })
-        };
-        let sql = "SELECT * FROM interactions WHERE root = ? AND NOT withdrawn ORDER BY number";
         let root = root.clone();
-        self.query(move |db| select(db, sql, [root.as_str()], row)).await
+        self.query(move |db| interactions(db, &root)).await
     }
 
     pub async fn kill_requests(&self, root: &RunId) -> Result<Vec<RunId>> {
@@ -209,7 +233,7 @@ pub fn select<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
-    read: impl Fn(&Connection, &Row) -> rusqlite::Result<T>,
+    mut read: impl FnMut(&Connection, &Row) -> rusqlite::Result<T>,
 ) -> rusqlite::Result<Vec<T>> {
     db.prepare_cached(sql)?.query_map(params, |row| read(db, row))?.collect()
 }
@@ -238,6 +262,18 @@ pub fn run_row(db: &Connection, row: &Row) -> rusqlite::Result<RunRow> {
         stance: optional("stance")?,
         status: status(row)?,
         outcome: optional("outcome")?.map(|outcome| parse(db, outcome)).transpose()?,
+    })
+}
+
+fn interactions(db: &Connection, root: &RunId) -> rusqlite::Result<Vec<StoredInteraction>> {
+    let sql = "SELECT * FROM interactions WHERE root = ? AND NOT withdrawn ORDER BY number";
+    select(db, sql, [root.as_str()], |db, row| {
+        Ok(StoredInteraction {
+            interaction: parse(db, row.get("body")?)?,
+            slot: slot(row)?,
+            fingerprint: id(row, "fingerprint")?,
+            answer: row.get::<_, Option<_>>("answer")?.map(|answer| parse(db, answer)).transpose()?,
+        })
     })
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +46,14 @@ pub struct Progress {
 #[derive(Clone)]
 pub struct Component {
     pub digest: Digest,
-    pub bytes: Arc<[u8]>,
+    pub bytes: Bytes,
+}
+
+impl Component {
+    pub fn of(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self { digest: Digest::of(&bytes), bytes }
+    }
 }
 
 /// What is fixed when a run starts.
@@ -87,12 +95,21 @@ pub struct Terms {
     pub delivery: Delivery,
     /// `cleanup: delete`.
     pub is_transient: bool,
-    /// A person talks to this child in a thread. A root with this calls no model, and only wakes such a child.
-    #[serde(default)]
+    /// A person talks to this child in a thread.
     pub has_thread: bool,
-    /// For a root that calls no model: the sub-agent that gets its prompt.
+    /// For a root that calls no model.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub subagent: Option<String>,
+    pub relay: Option<Relay>,
+}
+
+/// Whom a root passes its prompt to, in place of its own model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Relay {
+    /// A new child of this kind, whose end is the root's.
+    Subagent(String),
+    /// The child of a thread, which has it as a letter.
+    Thread,
 }
 
 /// How a child's result reaches its parent.
@@ -153,4 +170,12 @@ pub struct StoredInteraction {
     pub slot: Slot,
     pub fingerprint: Digest,
     pub answer: Option<Answer>,
+}
+
+/// A run and its descendants, as one moment had them.
+pub struct StoredTree<Setup> {
+    /// Each after its parent. Siblings share their setup.
+    pub runs: Vec<(RunRow, Arc<Setup>)>,
+    pub interactions: Vec<StoredInteraction>,
+    pub has_owner: bool,
 }

@@ -7,6 +7,12 @@ use super::read::select;
 use super::{Result, Store, Write};
 use crate::types::{RunId, json};
 
+/// The kind of record that marks an inbound message as taken. These are pruned by age.
+pub const SEEN: &str = "seen";
+
+/// The kind of record that a channel keeps for a session. It is pruned with that session, since it points into its log.
+pub const CONVERSATION: &str = "conversation";
+
 impl Store {
     /// Up to `limit` of a tree's events after the one numbered `after`.
     pub async fn events(&self, root: &RunId, after: u32, limit: u32) -> Result<Vec<(u32, String)>> {

@@ -7,19 +7,19 @@ use rusqlite::{Connection, Params, Result, Transaction, TransactionBehavior, par
 
 use super::open::BUSY_TIMEOUT;
 use super::payload::{pack, put};
-use super::{Call, Component, NewRun, Progress, StoredInteraction};
+use super::{Call, Component, NewRun, Payload, Progress, StoredInteraction};
 use crate::types::{Address, Answer, InteractionId, Outcome, RunId, json};
 
 pub enum Write {
     Start {
         run: NewRun,
-        setup: String,
+        setup: Payload,
         component: Option<Component>,
     },
     /// A run is taken up again, under a setup that may have been narrowed.
     Resume {
         run: RunId,
-        setup: String,
+        setup: Payload,
     },
     Progress {
         run: RunId,
@@ -48,7 +48,7 @@ pub enum Write {
     Log {
         run: RunId,
         conversation: Option<u32>,
-        body: String,
+        body: Payload,
     },
     Ask {
         root: RunId,

@@ -46,18 +46,23 @@ pub struct ChildLink {
 #[allow(missing_docs, reason = "the fields are as their names say")]
 pub enum EventKind {
     /// The root starts or resumes.
+    #[non_exhaustive]
     RunStart { agent: String, model: String, scripted: bool },
     /// The root ends. It is always the last event.
     RunEnd(Outcome),
     /// A child has its slot, and starts or resumes.
+    #[non_exhaustive]
     SubAgentStart { agent: String, description: String, model: String, scripted: bool },
     /// Streamed text from a child's model.
+    #[non_exhaustive]
     SubAgentDelta { text: String },
     /// Anything else that a child does.
+    #[non_exhaustive]
     SubAgentChunk { chunk: Activity },
     /// A child ends, or is suspended.
     SubAgentEnd(Outcome),
     /// An agent needs a person.
+    #[non_exhaustive]
     Interaction { interaction: Interaction },
     /// What the root does.
     #[serde(untagged)]
@@ -71,22 +76,31 @@ pub enum EventKind {
 #[allow(missing_docs, reason = "the fields are as their names say")]
 pub enum Activity {
     /// A model call starts.
+    #[non_exhaustive]
     StepStart { step: u32 },
     /// Streamed text.
+    #[non_exhaustive]
     TextDelta { text: String },
     /// Streamed thinking.
+    #[non_exhaustive]
     ThinkingDelta { text: String },
     /// The model call failed and is tried again. The step's deltas so far are void.
+    #[non_exhaustive]
     Retry { cause: String, wait_ms: u64 },
     /// A model call has ended, at this cost.
+    #[non_exhaustive]
     StepEnd { step: u32, usage: Usage },
     /// Older messages were replaced by a summary. The sizes are estimates.
+    #[non_exhaustive]
     Compaction { tokens_before: u64, tokens_after: u64 },
     /// A tool call starts. `arguments` is the model's own text.
+    #[non_exhaustive]
     ToolStart { call_id: String, tool: String, arguments: String },
     /// A tool call has ended. `output` is the start of its result, if it succeeded.
+    #[non_exhaustive]
     ToolEnd { call_id: String, tool: String, output: Option<String>, error: Option<String> },
     /// Something that the operator should know.
+    #[non_exhaustive]
     Warning { message: String },
 }
 

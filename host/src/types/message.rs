@@ -58,6 +58,13 @@ pub struct ToolSpec {
     pub parameters: Box<RawValue>,
 }
 
+impl PartialEq for ToolSpec {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.description, self.parameters.get())
+            == (&other.name, &other.description, other.parameters.get())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
@@ -102,8 +109,11 @@ pub struct Reply {
     pub truncated: bool,
 }
 
-/// Bytes as one JSON string.
-pub mod base64_bytes {
+/// Bytes that are one string in JSON.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Bytes(#[serde(with = "base64_bytes")] pub Vec<u8>);
+
+mod base64_bytes {
     use base64::prelude::{BASE64_STANDARD, Engine};
     use serde::{Deserialize, Deserializer, Serializer, de};
 

@@ -15,7 +15,7 @@ pub(crate) use id::{Address, Digest, random_bytes};
 pub use id::{InteractionId, RunId};
 pub use interaction::{Answer, Interaction, InteractionKind};
 pub(crate) use message::{
-    Content, FROM_THE_HOST, Image, Input, Reply, ToolCall, ToolResult, ToolSpec, base64_bytes,
+    Bytes, Content, FROM_THE_HOST, Image, Input, Reply, ToolCall, ToolResult, ToolSpec,
 };
 pub use outcome::{Outcome, Status, WorktreeReport};
 pub use usage::Usage;

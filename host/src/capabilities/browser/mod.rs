@@ -15,11 +15,10 @@ use serde::de::DeserializeOwned;
 pub use snapshot::{Node, Page};
 use tokio::sync::Mutex;
 
-use super::workspace::imports::Bytes;
 use super::{Effect, Plan, Reach};
 use crate::egress;
 use crate::grant::Right;
-use crate::types::{Code, Image, ToolError};
+use crate::types::{Bytes, Code, Image, ToolError};
 
 #[derive(Default)]
 pub struct Browser(Mutex<Option<Chromium>>);

@@ -1,7 +1,8 @@
-//! The model's file tools. Each result is bounded, and says how to get what it left out.
+//! The model's file tools, and the guests' file imports. Each result is bounded, and says how to get what it left out.
 
 mod edit;
 mod grep;
+pub mod imports;
 mod list;
 mod read;
 mod write;

@@ -45,7 +45,9 @@ impl Compaction {
         // Half the window, at four bytes a token.
         let room = (window as usize).saturating_mul(2);
         let mut request = History::default();
-        request.push(Item::Head(Head { system: include_str!("compaction.md").into(), ..Default::default() }));
+        request.push(Item::Head(
+            Head { system: include_str!("compaction.md").into(), ..Default::default() }.into(),
+        ));
         request.push(Item::Message(Message::User(record(old, room).into())));
         let has_task =
             kept.iter().any(|message| matches!(message, Message::User(said) if said.text == history.request));

@@ -1,30 +1,40 @@
 //! A conversation, in no provider's format. It is the fold of an append-only list of items.
 
 use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::wire::Encoded;
-use crate::types::{Content, FROM_THE_HOST, Reply, ToolCall, ToolResult, ToolSpec, Usage, json};
+use crate::types::{Content, FROM_THE_HOST, Reply, ToolCall, ToolResult, ToolSpec, Usage};
 
 const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
 
 /// What stays fixed in front of the messages. That keeps caches warm and signed thinking valid.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Head {
     /// The model and API that the opaque parts of later turns belong to.
     pub model: String,
     pub system: String,
     pub tools: Vec<ToolSpec>,
+    /// How its requests begin. Only conversations with the same model's settings may share a head.
+    #[serde(skip)]
+    pub(super) envelope: OnceLock<Vec<u8>>,
+}
+
+impl Head {
+    pub fn new(model: String, system: String, tools: Vec<ToolSpec>) -> Self {
+        Self { model, system, tools, envelope: OnceLock::new() }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
     /// Starts a conversation or, in a session whose config has changed, a new segment.
-    Head(Head),
+    Head(Arc<Head>),
     Message(Message),
     /// Starts a new segment: `text` stands in for all but the last `kept` messages.
     Summary {
@@ -142,7 +152,7 @@ fn tokens(bytes: usize) -> u64 {
 
 #[derive(Default)]
 pub struct History {
-    head: Option<Head>,
+    head: Arc<Head>,
     messages: Vec<Message>,
     call_ids: HashSet<String>,
     /// From the length of the text alone.
@@ -180,7 +190,7 @@ impl History {
                 self.messages.push(message);
             }
             Item::Head(head) => {
-                self.head = Some(head);
+                self.head = head;
                 self.start_segment();
             }
             Item::Summary { text, kept } => {
@@ -207,12 +217,11 @@ impl History {
     }
 
     pub fn head(&self) -> &Head {
-        static NONE: Head = Head { model: String::new(), system: String::new(), tools: Vec::new() };
-        self.head.as_ref().unwrap_or(&NONE)
+        &self.head
     }
 
     pub fn has_head(&self, head: &Head) -> bool {
-        self.head.as_ref().is_some_and(|current| json(current) == json(head))
+        (&self.head.model, &self.head.system, &self.head.tools) == (&head.model, &head.system, &head.tools)
     }
 
     pub fn messages(&self) -> &[Message] {

@@ -7,12 +7,11 @@ use reqwest::{Method, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::capabilities::workspace::imports::Bytes;
 use crate::capabilities::{Effect, Plan, Reach};
 use crate::egress;
 use crate::grant::Right;
 use crate::text::one_line;
-use crate::types::{Code, ToolError};
+use crate::types::{Bytes, Code, ToolError};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_REDIRECTS: usize = 10;

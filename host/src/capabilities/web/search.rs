@@ -5,13 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Request, Response};
-use crate::capabilities::workspace::imports::Bytes;
 use crate::capabilities::{Effect, Plan, Reach, Tool};
 use crate::command::Service;
 use crate::config::{SearchEngine, SearchProvider};
 use crate::grant::{Grant, Right};
 use crate::text::one_line;
-use crate::types::{Code, Content, ToolError};
+use crate::types::{Bytes, Code, Content, ToolError};
 
 const RESULTS: usize = 10;
 /// The strictest engine's.

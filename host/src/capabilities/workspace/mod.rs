@@ -6,7 +6,6 @@
 
 mod annex;
 mod change;
-pub mod imports;
 mod resolve;
 mod walk;
 

@@ -173,8 +173,8 @@ impl Chat<'_> {
         };
         match &event.kind {
             EventKind::Activity(Activity::StepEnd { usage, .. })
-            | EventKind::SubAgentChunk { chunk: Activity::StepEnd { usage, .. } } => self.usage += *usage,
-            EventKind::Interaction { interaction } if !self.global.json => {
+            | EventKind::SubAgentChunk { chunk: Activity::StepEnd { usage, .. }, .. } => self.usage += *usage,
+            EventKind::Interaction { interaction, .. } if !self.global.json => {
                 note_as_is(&format!("{}{}\n", describe(interaction, true), how_to_answer(interaction)));
                 self.asked = Some(interaction.clone());
             }

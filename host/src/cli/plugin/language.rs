@@ -6,8 +6,9 @@ use std::{fs, io};
 use clap::ValueEnum;
 use include_dir::{Dir, include_dir};
 
+use crate::cli::templates;
+
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../wit");
-static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk");
 static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk-python");
 static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../plugins/sdk-js");
@@ -55,16 +56,8 @@ impl Language {
 
     /// Writes the files that the author goes on to edit.
     pub fn write_templates(self, dir: &Path, name: &str) -> io::Result<()> {
-        for folder in ["common", self.kit().templates] {
-            for file in TEMPLATES.get_dir(folder).into_iter().flat_map(files) {
-                // The suffix keeps cargo and git from acting on a template.
-                let path = file.path().strip_prefix(folder).map_err(io::Error::other)?.to_string_lossy();
-                let path = dir.join(path.trim_end_matches(".in"));
-                fs::create_dir_all(path.parent().unwrap_or(dir))?;
-                fs::write(path, file.contents_utf8().unwrap_or_default().replace("PLUGIN_NAME", name))?;
-            }
-        }
-        Ok(())
+        let files = templates::of("common").chain(templates::of(self.kit().templates));
+        templates::write(dir, files.map(|(path, text)| (path, text.replace("PLUGIN_NAME", name))))
     }
 
     /// Writes the WIT and the SDK, each unless it is there. So a plugin stays on its version until
@@ -78,8 +71,4 @@ impl Language {
         }
         Ok(())
     }
-}
-
-fn files<'a>(folder: &'a Dir<'a>) -> Vec<&'a include_dir::File<'a>> {
-    folder.files().chain(folder.dirs().flat_map(files)).collect()
 }

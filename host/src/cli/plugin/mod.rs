@@ -116,7 +116,7 @@ async fn standalone(plugin: &str) -> Result<Standalone> {
     if plugin.starts_with("oci://") {
         return Ok(Standalone::new(Standalone::pull(plugin).await?));
     }
-    let is_folder = !host::is_builtin_name(plugin) && PathBuf::from(plugin).is_dir();
+    let is_folder = !host::internal::is_builtin_name(plugin) && PathBuf::from(plugin).is_dir();
     let built = PathBuf::from(plugin).join(build::OUTPUT);
     Ok(Standalone::new(if is_folder { built.to_string_lossy() } else { plugin.into() }))
 }

@@ -69,7 +69,7 @@ pub async fn test(dir: &Path, global: &Global) -> Result<Exit> {
 }
 
 fn read_cases(path: &Path) -> Result<Vec<Case>, Error> {
-    let cases: Vec<Case> = host::read_yaml::<Option<_>>(path)?.unwrap_or_default();
+    let cases: Vec<Case> = host::internal::read_yaml::<Option<_>>(path)?.unwrap_or_default();
     let mut files = cases.iter().flat_map(|case| case.files.keys().chain(case.expect.files.keys()));
     let fault = match files.find(|file| !file.components().all(|part| matches!(part, Component::Normal(_)))) {
         Some(outside) => format!("write {} as a plain relative path", outside.display()),

@@ -115,20 +115,22 @@ impl Board {
         match &event.kind {
             EventKind::RunEnd(outcome) | EventKind::SubAgentEnd(outcome) => row.end(outcome),
             EventKind::Interaction { .. } => row.doing = "needs a person".into(),
-            EventKind::Activity(activity) | EventKind::SubAgentChunk { chunk: activity } => match activity {
-                Activity::StepStart { step } => {
-                    (row.step, row.doing, row.queued) = (*step, "thinking".into(), 0)
+            EventKind::Activity(activity) | EventKind::SubAgentChunk { chunk: activity, .. } => {
+                match activity {
+                    Activity::StepStart { step, .. } => {
+                        (row.step, row.doing, row.queued) = (*step, "thinking".into(), 0)
+                    }
+                    Activity::StepEnd { usage, .. } => row.usage += *usage,
+                    Activity::ToolStart { tool, .. } if tool == "subagent" => {
+                        (row.doing, row.queued) = ("delegating".into(), row.queued + 1)
+                    }
+                    Activity::ToolEnd { tool, error: Some(_), .. } if tool == "subagent" => {
+                        row.queued = row.queued.saturating_sub(1)
+                    }
+                    Activity::ToolStart { tool, arguments, .. } => row.doing = call_summary(tool, arguments),
+                    _ => {}
                 }
-                Activity::StepEnd { usage, .. } => row.usage += *usage,
-                Activity::ToolStart { tool, .. } if tool == "subagent" => {
-                    (row.doing, row.queued) = ("delegating".into(), row.queued + 1)
-                }
-                Activity::ToolEnd { tool, error: Some(_), .. } if tool == "subagent" => {
-                    row.queued = row.queued.saturating_sub(1)
-                }
-                Activity::ToolStart { tool, arguments, .. } => row.doing = call_summary(tool, arguments),
-                _ => {}
-            },
+            }
             _ => {}
         }
     }

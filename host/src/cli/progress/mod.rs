@@ -114,7 +114,7 @@ impl Progress {
                 self.line(format!("{who}: {}", self.board.ending(&event.run_id)))
             }
             EventKind::Activity(activity) => self.root_activity(&who, activity)?,
-            EventKind::SubAgentChunk { chunk } => self.activity(&who, chunk),
+            EventKind::SubAgentChunk { chunk, .. } => self.activity(&who, chunk),
             _ => {}
         }
         Ok(())
@@ -122,7 +122,7 @@ impl Progress {
 
     fn root_activity(&mut self, who: &str, activity: &Activity) -> io::Result<()> {
         match activity {
-            Activity::TextDelta { text } if self.streams_answer && self.mode != Mode::Json => {
+            Activity::TextDelta { text, .. } if self.streams_answer && self.mode != Mode::Json => {
                 self.erase();
                 self.is_mid_line = !text.ends_with('\n');
                 stream(text)?;
@@ -136,12 +136,12 @@ impl Progress {
 
     fn activity(&mut self, who: &str, activity: &Activity) {
         self.line(match activity {
-            Activity::Warning { message } => format!("warning: {message}"),
+            Activity::Warning { message, .. } => format!("warning: {message}"),
             _ if self.mode == Mode::Json => return,
-            Activity::Retry { cause, wait_ms } => {
+            Activity::Retry { cause, wait_ms, .. } => {
                 format!("{who}: retrying in {}: {cause}", super::output::seconds(*wait_ms))
             }
-            Activity::Compaction { tokens_before, tokens_after } => {
+            Activity::Compaction { tokens_before, tokens_after, .. } => {
                 format!(
                     "{who}: compacted its conversation from about {tokens_before} to {tokens_after} tokens"
                 )

@@ -197,7 +197,7 @@ impl Delegation {
             },
             is_transient: self.cleanup == Some(Cleanup::Delete),
             has_thread: self.thread == Some(true),
-            subagent: None,
+            relay: None,
         };
         let run = NewRun {
             id: RunId::new(),

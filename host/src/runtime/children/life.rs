@@ -112,15 +112,23 @@ pub fn wake(parent: &Arc<Agent>, child: &Address) {
 async fn wake_for_letters(parent: &Arc<Agent>, address: &Address) -> Result<Arc<Agent>, Fault> {
     let kin = Kin::of(parent).await?;
     let relative = kin.find(address.as_str())?;
-    let (ids, prompt, is_asked) = parent.tree.post.read(|state| {
-        let letters: Vec<_> = state.letters(address).iter().filter(|letter| letter.wakes()).collect();
-        let texts: Vec<_> = letters.iter().map(|letter| letter.text.as_str()).collect();
-        let is_asked = letters.iter().any(|letter| letter.kind == LetterKind::FromParent);
-        (letters.iter().map(|letter| letter.id.clone()).collect::<Vec<_>>(), texts.join("\n\n"), is_asked)
+    let (ids, prompt, senders) = parent.tree.post.read(|state| {
+        let letters = || state.letters(address).iter().filter(|letter| letter.wakes());
+        let texts: Vec<_> = letters().map(|letter| letter.text.as_str()).collect();
+        let (ids, senders): (Vec<_>, Vec<_>) =
+            letters().map(|letter| (letter.id.clone(), letter.kind.clone())).unzip();
+        (ids, texts.join("\n\n"), senders)
     });
+    let is_asked = senders.contains(&LetterKind::FromParent);
     let delivery = if is_asked { Delivery::Announcement } else { Delivery::OnlyFailure };
     let terms = Terms { delivery, ..relative.terms.clone() };
     let (child, writes) = follow_up(parent, relative, terms, prompt).await?.enlist(parent).await?;
+    // An agent's message has its decision from the call that sent it.
+    if senders.contains(&LetterKind::FromThread) {
+        let ticket = Ticket::unrecorded(Right::SendMessage.tool(), address.as_str());
+        let reason = format!("a person wrote in its thread; woken as {}", child.run.id);
+        parent.gate.decide(&ticket, Verdict::Allow, &reason)?;
+    }
     parent.tree.post.change(|state| {
         let read = state.take(address, |letter| ids.contains(&letter.id));
         let stirred = state.stir_team_of(address);

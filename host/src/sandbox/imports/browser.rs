@@ -2,10 +2,9 @@
 
 use super::{Answer, answer};
 use crate::capabilities::browser::{Browse, Download, Node, Page, Screenshot, Snapshot, Step};
-use crate::capabilities::workspace::imports::Bytes;
 use crate::sandbox::state::State;
 use crate::sandbox::wit::host::agent::browser as wit;
-use crate::types::Image;
+use crate::types::{Bytes, Image};
 
 impl State {
     async fn browse(&mut self, step: Step) -> Answer<()> {

@@ -6,7 +6,7 @@ use super::{Answer, answer, tool_specs};
 use crate::sandbox::state::State;
 use crate::sandbox::wit::host::agent::model as wit;
 use crate::sandbox::{ConversationId, LoopHost};
-use crate::types::{Code, Input, ToolError};
+use crate::types::{Code, Input, ToolError, ToolSpec};
 
 impl State {
     pub(super) fn loop_host(&mut self) -> Result<&mut Box<dyn LoopHost>, ToolError> {
@@ -18,7 +18,11 @@ impl wit::Host for State {}
 
 impl wit::HostConversation for State {
     async fn open(&mut self, system: String, tools: Vec<wit::ToolSpec>) -> Answer<Resource<ConversationId>> {
-        let tools = tool_specs(tools).map_err(|cause| Code::InvalidArguments.error(cause));
+        let offered = self.host.as_ref().map_or(&[][..], |host| host.tools());
+        let tools = match are_same(&tools, offered) {
+            true => Ok(offered.to_vec()),
+            false => tool_specs(tools).map_err(|cause| Code::InvalidArguments.error(cause)),
+        };
         Ok(match tools.and_then(|tools| self.loop_host()?.open(system, tools)) {
             Ok(id) => Ok(self.table.push(id)?),
             Err(error) => Err(error.into()),
@@ -47,4 +51,10 @@ impl wit::HostConversation for State {
         self.loop_host()?.close(id);
         Ok(())
     }
+}
+
+/// The host's own list needs no check, and most guests hand it back as it is.
+fn are_same(given: &[wit::ToolSpec], offered: &[ToolSpec]) -> bool {
+    let given = given.iter().map(|tool| (&tool.name, &tool.description, tool.parameters.as_str()));
+    given.eq(offered.iter().map(|tool| (&tool.name, &tool.description, tool.parameters.get())))
 }

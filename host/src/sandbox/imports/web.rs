@@ -2,9 +2,9 @@
 
 use super::{Answer, answer};
 use crate::capabilities::web::{Fetch, Request, Response};
-use crate::capabilities::workspace::imports::Bytes;
 use crate::sandbox::state::State;
 use crate::sandbox::wit::host::agent::web as wit;
+use crate::types::Bytes;
 
 impl wit::Host for State {
     async fn fetch(

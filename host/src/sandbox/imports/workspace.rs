@@ -4,11 +4,11 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::{Answer, answer};
-use crate::capabilities::workspace::imports::{Bytes, Entries, Place, ReadRange, ReadText, Stat, WriteBytes};
+use crate::capabilities::files::imports::{Entries, Place, ReadRange, ReadText, Stat, WriteBytes};
 use crate::capabilities::workspace::{Entry, Kind, MAX_PATH_BYTES};
 use crate::sandbox::state::State;
 use crate::sandbox::wit::host::agent::workspace as wit;
-use crate::types::Code;
+use crate::types::{Bytes, Code};
 
 /// The paths that the workspace was narrowed by.
 pub struct Folder(Vec<String>);

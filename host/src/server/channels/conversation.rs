@@ -10,12 +10,11 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Channels, Pending, Reply, commands};
-use crate::store::{self, RunRow, Store, Write};
+use crate::store::{self, CONVERSATION, RunRow, Store, Write};
 use crate::text::one_line;
 use crate::types::{RunId, Status};
 use crate::{Error, Inbound, LogKind, Session, Task};
 
-const CONVERSATION: &str = "conversation";
 pub const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -22,12 +22,11 @@ pub use webhook::receive;
 use super::hub::Hub;
 use crate::Error;
 use crate::config::{ChannelKeys, ChannelKind, Strategy};
-use crate::store::Write;
+use crate::store::{SEEN, Write};
 use crate::text::one_line;
 use crate::types::{FROM_THE_HOST, json};
 
 /// The kinds of record in the store.
-const SEEN: &str = "seen";
 const PENDING: &str = "pending";
 const RECENT: &str = "recent";
 const MAX_RECENT: usize = 20;

@@ -42,6 +42,7 @@ fn run(task: Task) -> Result<String> {
     let (command, argument) = task.prompt.split_once(' ').unwrap_or((&task.prompt, ""));
     let root = workspace::root();
     let text = |bytes| String::from_utf8(bytes).unwrap_or_default();
+    let count = || argument.parse().unwrap_or(0);
     Ok(match command {
         "spin" => loop {
             black_box(());
@@ -62,6 +63,16 @@ fn run(task: Task) -> Result<String> {
         "hoard" => loop {
             std::mem::forget(workspace::root());
         },
+        "hold" => black_box(Vec::from_iter((1..count()).map(|_| workspace::root())))
+            .first()
+            .map_or("", |_| "held")
+            .into(),
+        "open" => shown(
+            (0..count())
+                .map(|_| Conversation::open("", &[]))
+                .collect::<Result<Vec<_>>>()
+                .map(|_| "opened".into()),
+        ),
         "reread" => loop {
             root.read_all(argument)?;
         },

@@ -5,17 +5,15 @@ mod chat;
 mod messages;
 mod responses;
 
-use std::io::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::{Block, Failure, Finish, Head, History, Message, ModelError, Report, Turn};
 use crate::config::{ApiStyle, ModelSpec};
-use crate::types::{Activity, Image, ToolCall};
+use crate::types::{Activity, Image, ToolCall, json};
 
-/// Finding a delta's call is a scan, so their number is bounded.
+/// Finding a late delta's block may be a scan, so their number is bounded.
 const MAX_BLOCKS: usize = 20_000;
 
 /// How requests are written in one API.
@@ -42,7 +40,7 @@ pub enum Flow {
     Done,
 }
 
-/// The start of a request's JSON. It is kept, so that each message is serialised once.
+/// The JSON of all but the last message, each after a comma. It is kept, so that each is serialised once.
 #[derive(Default)]
 pub struct Encoded {
     bytes: Vec<u8>,
@@ -57,29 +55,32 @@ pub fn request(style: ApiStyle, spec: &ModelSpec, history: &mut History) -> Vec<
     };
     let append = |bytes: &mut Vec<u8>, message, is_last| {
         for value in dialect.encode(message, is_last) {
-            let _ = write!(bytes, "{}", if bytes.ends_with(b"[") { "" } else { "," });
+            bytes.push(b',');
             let _ = serde_json::to_writer(&mut *bytes, &value);
         }
     };
 
     let mut encoded = std::mem::take(&mut history.encoded);
-    if encoded.bytes.is_empty() {
+    let envelope = history.head().envelope.get_or_init(|| {
         let mut envelope = dialect.envelope(spec, history.head());
         if let Value::Object(fields) = &mut envelope {
             fields.retain(|_, value| !value.is_null());
         }
-        let _ = serde_json::to_writer(&mut encoded.bytes, &envelope);
-        encoded.bytes.truncate(encoded.bytes.len() - "]}".len());
-    }
+        let whole = json(&envelope);
+        whole[..whole.len() - "]}".len()].into()
+    });
     let settled = history.messages().len().saturating_sub(1);
     history.messages()[encoded.messages..settled]
         .iter()
         .for_each(|message| append(&mut encoded.bytes, message, false));
     encoded.messages = settled;
 
-    let mut body = encoded.bytes.clone();
-    history.messages()[settled..].iter().for_each(|message| append(&mut body, message, true));
-    body.extend(b"]}");
+    let mut last = Vec::new();
+    history.messages()[settled..].iter().for_each(|message| append(&mut last, message, true));
+    let mut body = [envelope, &encoded.bytes, &last, &b"]}"[..]].concat();
+    if body[envelope.len() - 1..].starts_with(b"[,") {
+        body.remove(envelope.len());
+    }
     history.encoded = encoded;
     body
 }

@@ -3,13 +3,13 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Entry, Workspace, failure};
+use crate::capabilities::workspace::{Entry, Workspace, failure};
 use crate::capabilities::{Effect, Plan, Reach};
 use crate::grant::Right;
-use crate::types::{ToolError, base64_bytes};
+use crate::types::{Bytes, ToolError};
 
 const MAX_READ_BYTES: u32 = 4 << 20;
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -36,9 +36,6 @@ impl Place {
         self.folder.iter().chain([&self.path]).collect::<PathBuf>().to_string_lossy().into()
     }
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Bytes(#[serde(with = "base64_bytes")] pub Vec<u8>);
 
 #[derive(Serialize)]
 pub struct Stat(pub Place);

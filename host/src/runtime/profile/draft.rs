@@ -1,94 +1,23 @@
-//! From config to all that an agent is before it runs: its grant, tools, model and prompt.
+//! From a config to a profile. Here a child's grant is narrowed from its parent's.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Launch, Project, brief, children, load, mcp, toolbox};
-use crate::capabilities::mcp::Catalog;
-use crate::capabilities::model::Model;
+use super::{Inherited, Narrowing, Profile, Setup};
 use crate::capabilities::skills::Skills;
-use crate::capabilities::web::Web;
 use crate::capabilities::workspace::Workspace;
-use crate::command::Service;
-use crate::config::{AgentConfig, ConfigError, Entry, ModelSpec, Roster, Thinking};
-use crate::gate::Decision;
+use crate::config::{AgentConfig, ConfigError, ModelSpec, Roster};
 use crate::grant::{Budget, Grant, PathSet, Permission, Right, Rights};
-use crate::sandbox::{Plugin, read_html};
-use crate::types::{Code, ToolSpec};
+use crate::runtime::{Launch, Project, brief, children, load, mcp, toolbox};
+use crate::sandbox::Plugin;
+use crate::types::Code;
 
 const OUTSIDE_PLUGIN_STEPS: u32 = 30;
 const OUTSIDE_PLUGIN_TOKENS: u64 = 1_000_000;
 
-/// The part of a profile that a run stores. On resume, its authority can only shrink, and the rest is kept.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Setup {
-    pub grant: Arc<Grant>,
-    /// What this agent may use itself. What it may pass down is in the grant.
-    pub rights: Rights,
-    pub own_tools: BTreeSet<String>,
-    pub mcp_tools: BTreeSet<String>,
-    /// The sub-agents that it may start.
-    pub agents: BTreeSet<String>,
-    pub max_steps: u32,
-    pub model: ModelSpec,
-    /// The entry of `models` that its parent picked.
-    pub alias: Option<String>,
-    pub is_member: bool,
-    pub system: String,
-    pub tools: Vec<ToolSpec>,
-    /// The root's alone.
-    pub launch: Option<Launch>,
-}
-
-pub struct Profile {
-    pub config: Arc<AgentConfig>,
-    pub setup: Setup,
-    pub stored_setup: String,
-    pub workspace: Workspace,
-    pub skills: Arc<Skills>,
-    pub roster: Arc<Roster>,
-    pub commands: Arc<Service>,
-    pub web: Arc<Web>,
-    pub mcp: Arc<Catalog>,
-    pub model: Model,
-    /// `None` for a root whose loop is the host's.
-    pub plugin: Option<Arc<Plugin>>,
-    /// The files that were read into the system prompt.
-    pub reads: Vec<Decision>,
-    pub warnings: Vec<String>,
-    /// `None` in a replay, which starts no children.
-    inherited: Option<Inherited>,
-    /// A fan-out of a thousand loads its child's files once.
-    children: tokio::sync::Mutex<HashMap<String, Arc<Profile>>>,
-}
-
-/// What the arguments of a call choose, and take away.
-#[derive(Clone, Debug, Default)]
-pub struct Narrowing {
-    pub folder: Option<PathBuf>,
-    pub requires_sandbox: bool,
-    pub timeout_seconds: Option<f64>,
-    /// An entry of `models`.
-    pub model: Option<String>,
-    pub thinking: Option<Thinking>,
-    /// For a member, the grant that its team shares.
-    pub team: Option<Grant>,
-    /// It is only to be described, so its plugin need not be compiled.
-    pub is_for_show: bool,
-}
-
-#[derive(Clone)]
-struct Inherited {
-    project: Arc<Project>,
-    preloaded_skills: Arc<[String]>,
-    read_only_to_children: Arc<PathSet>,
-}
-
 /// What the root and a child each settle in their own way.
-struct Draft {
+pub struct Draft {
     is_root: bool,
     narrowing: Narrowing,
     config: Arc<AgentConfig>,
@@ -106,19 +35,18 @@ struct Draft {
     warnings: Vec<String>,
 }
 
-impl Profile {
-    /// With a `plugin`, the root runs that in place of the host's loop.
+impl Draft {
     pub async fn root(
         project: Arc<Project>,
         plugin: Option<Arc<Plugin>>,
         skills: Vec<String>,
         store: Option<&Path>,
-        stored: Option<Setup>,
+        stored: Option<&Grant>,
     ) -> Result<Self, ConfigError> {
         let config = project.config.clone();
         let (mut grant, read_only) = project.grant(store)?;
         grant.writes = grant.writes.max(writes_of(plugin.as_deref()));
-        let grant = narrow(&config, &grant, stored.iter().map(|stored| &*stored.grant))?;
+        let grant = narrow(&config, &grant, stored)?;
         let manifest = plugin.as_ref().map(|plugin| &plugin.manifest);
         let workspace = Workspace::for_root(grant.into());
         let mut warnings = Vec::from_iter(
@@ -132,7 +60,7 @@ impl Profile {
         }
         let read_only =
             read_only.unite(&own_skills.list.iter().map(|skill| skill.files.folder().into()).collect());
-        let draft = Draft {
+        Ok(Self {
             rights: manifest
                 .map(|manifest| manifest.rights.clone())
                 .or(config.listed_rights())
@@ -159,95 +87,17 @@ impl Profile {
             config,
             workspace,
             warnings,
-        };
-        draft.finish(stored)
-    }
-
-    pub async fn child(&self, entry: &Entry, narrowing: Narrowing) -> Result<Arc<Self>, ConfigError> {
-        let (mut children, key) = (self.children.lock().await, format!("{} {narrowing:?}", entry.name));
-        if let Some(known) = children.get(&key) {
-            return Ok(known.clone());
-        }
-        let config = entry.load(self.aliases())?;
-        let child = Arc::new(self.child_from(config, &narrowing).await?);
-        children.insert(key, child.clone());
-        Ok(child)
-    }
-
-    pub async fn child_from(&self, config: AgentConfig, narrowing: &Narrowing) -> Result<Self, ConfigError> {
-        let plugin = match load::outline(&config).filter(|_| narrowing.is_for_show) {
-            Some(outlined) => outlined,
-            None => load::plugin(&config).await?,
-        };
-        self.draft_child(config, plugin, narrowing, None)?.finish(None)
-    }
-
-    /// A child that has run before: on its pinned plugin, within its stored grant and today's.
-    pub fn resumed_child(
-        &self,
-        entry: &Entry,
-        plugin: Arc<Plugin>,
-        stored: Setup,
-    ) -> Result<Self, ConfigError> {
-        let config = entry.load(self.aliases())?;
-        let model = stored.alias.clone().filter(|alias| self.aliases().contains_key(alias));
-        let narrowing =
-            Narrowing { model, team: stored.is_member.then(Grant::unlimited), ..Narrowing::default() };
-        self.draft_child(config, plugin, &narrowing, Some(&stored.grant))?.finish(Some(stored))
-    }
-
-    /// Enough to run a program against its journal. It has no rights, model or children.
-    pub fn for_replay(name: &str, setup: Setup, plugin: Option<Arc<Plugin>>) -> Result<Self, ConfigError> {
-        let config = AgentConfig::of_plugin(name);
-        let commands = Arc::new(Service::new(Default::default(), Grant::clone(&setup.grant)));
-        Ok(Self {
-            web: Web { settings: Default::default(), read_html }.into(),
-            mcp: Catalog::new(Default::default(), commands.clone()).into(),
-            commands,
-            config: config.into(),
-            stored_setup: String::new(),
-            workspace: Workspace::for_root(setup.grant.clone()),
-            skills: Arc::default(),
-            roster: Arc::default(),
-            model: Model::absent(setup.model.clone()),
-            setup: Setup { rights: Rights::new(), ..setup },
-            plugin,
-            reads: Vec::new(),
-            warnings: Vec::new(),
-            inherited: None,
-            children: Default::default(),
         })
     }
 
-    pub fn grant(&self) -> &Grant {
-        &self.setup.grant
-    }
-
-    pub fn aliases(&self) -> &BTreeMap<String, ModelSpec> {
-        &self.inherited().project.aliases
-    }
-
-    pub fn archive_after_minutes(&self) -> f64 {
-        let settings = self.inherited().project.config.file.subagents.as_ref();
-        settings.and_then(|settings| settings.archive_after_minutes).map_or(60.0, |minutes| minutes.get())
-    }
-
-    pub fn require_key(&self) -> Result<(), ConfigError> {
-        self.model.missing_key().map_or(Ok(()), |cause| Err(self.config.error(&["model"], cause)))
-    }
-
-    fn inherited(&self) -> &Inherited {
-        self.inherited.as_ref().expect("a replay has no right to delegate")
-    }
-
-    fn draft_child(
-        &self,
+    pub fn child(
+        above: &Profile,
         config: AgentConfig,
         plugin: Arc<Plugin>,
         narrowing: &Narrowing,
         stored: Option<&Grant>,
-    ) -> Result<Draft, ConfigError> {
-        let (parent, inherited, manifest) = (self.grant(), self.inherited().clone(), &plugin.manifest);
+    ) -> Result<Self, ConfigError> {
+        let (parent, inherited, manifest) = (above.grant(), above.inherited().clone(), &plugin.manifest);
         // An outside plugin can't set its own budget. The operator's limits lift these defaults.
         let (limits, is_outside) = (&config.file.limits, config.plugin().is_outside());
         let is_unlimited = limits.max_tokens.is_none()
@@ -283,7 +133,7 @@ impl Profile {
                 "this workspace is hidden from the parent; choose another",
             ));
         }
-        let workspace = self.workspace.for_child(grant.into());
+        let workspace = above.workspace.for_child(grant.into());
 
         let (listed, disallowed) = (config.listed_rights(), config.disallowed.clone().unwrap_or_default());
         let is_granted = |right: &Right| {
@@ -296,9 +146,9 @@ impl Profile {
 
         let project = &inherited.project;
         let mut model = match (&project.launch.model, &narrowing.model) {
-            (Some(_), _) => self.setup.model.clone(),
+            (Some(_), _) => above.setup.model.clone(),
             (None, Some(alias)) => project.aliases[alias].clone(),
-            (None, None) => config.child_model(&self.setup.model, &project.aliases, &parent.budget)?,
+            (None, None) => config.child_model(&above.setup.model, &project.aliases, &parent.budget)?,
         };
         model.thinking = narrowing.thinking.or(model.thinking);
         // A stranger's file could otherwise load any file of the operator's as a prompt.
@@ -330,7 +180,7 @@ impl Profile {
                 format!("the plugin {} does not ask for `{right}`, so it is not granted", manifest.name);
             warnings.push(config.error(&["tools", "builtin"], message).to_string());
         }
-        Ok(Draft {
+        Ok(Self {
             rights: manifest.rights.iter().copied().filter(is_granted).collect(),
             own_tools: own_tools.collect(),
             mcp_tools: mcp::for_child(&project.mcp, parent, &config, manifest),
@@ -338,8 +188,8 @@ impl Profile {
             is_root: false,
             narrowing: narrowing.clone(),
             model,
-            skills: load::skills(&config, Some(&self.skills), own_skills, &mut warnings)?,
-            roster: own_roster.unwrap_or_else(|| self.roster.clone()),
+            skills: load::skills(&config, Some(&above.skills), own_skills, &mut warnings)?,
+            roster: own_roster.unwrap_or_else(|| above.roster.clone()),
             may_read_context: may_read,
             plugin: Some(plugin.clone()),
             config: config.into(),
@@ -348,10 +198,8 @@ impl Profile {
             warnings,
         })
     }
-}
 
-impl Draft {
-    fn finish(mut self, stored: Option<Setup>) -> Result<Profile, ConfigError> {
+    pub fn finish(mut self, stored: Option<Setup>) -> Result<Profile, ConfigError> {
         let (config, grant, project) =
             (&self.config, self.workspace.grant().clone(), &self.inherited.project);
         if self.skills.list.is_empty() {
@@ -457,7 +305,8 @@ impl Draft {
             commands: project.commands.clone(),
             web: project.web.clone(),
             mcp: project.mcp.clone(),
-            stored_setup: serde_json::to_string(&setup).map_err(unstorable)?,
+            stored_setup: serde_json::to_string(&setup).map_err(unstorable)?.into(),
+            preamble: Default::default(),
             warnings: [config.warnings.clone(), self.warnings, brief.warnings].concat(),
             reads: brief.reads,
             setup,

@@ -1,0 +1,19 @@
+//! Any text is a table or an error, and is the same table when Windows has saved it.
+
+use office::table::{Cell, Frame, Reading};
+
+fn read(text: &str) -> Option<(Vec<String>, Vec<Cell>)> {
+    let frame = Frame::of_delimited("t.csv", &mut text.as_bytes(), &Reading::default(), &|_| true).ok()?;
+    let cells = frame.columns.iter().flat_map(|column| (0..frame.rows).map(|row| column.cell(row))).collect();
+    Some((frame.names, cells))
+}
+
+pub fn check(input: &[u8]) {
+    let Ok(text) = str::from_utf8(input) else { return };
+    let table = read(text);
+    assert!(table.iter().flat_map(|(_, cells)| cells).filter_map(Cell::number).all(f64::is_finite));
+    // Between quotes, a line's ending is part of the value.
+    if !text.contains(['"', '\r', '\u{feff}']) {
+        assert_eq!(table, read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))));
+    }
+}

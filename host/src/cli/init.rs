@@ -1,0 +1,38 @@
+//! `host init`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use host::Error;
+
+use super::output::note;
+use super::{Exit, templates};
+
+const STARTER: &str = "agent";
+
+pub fn init(dir: &Path) -> Result<Exit> {
+    let paths: Vec<_> = templates::of(STARTER).map(|(path, _)| path).collect();
+    let taken: Vec<_> =
+        paths.iter().copied().filter(|path| dir.join(path).symlink_metadata().is_ok()).collect();
+    if !taken.is_empty() {
+        let (dir, taken) = (dir.display(), taken.join(", "));
+        return Err(Error::Request(format!(
+            "{dir} already has {taken}, so nothing was written; name another folder"
+        ))
+        .into());
+    }
+    templates::write(dir, templates::of(STARTER))
+        .with_context(|| format!("{} can't be written", dir.display()))?;
+    let enter = if dir == Path::new(".") {
+        String::new()
+    } else {
+        format!("cd {}\n  ", shlex::try_quote(&dir.to_string_lossy())?)
+    };
+    note(&format!(
+        "Wrote {}. Next:\n  {enter}host check agent.yaml\n  \
+         host run agent.yaml --model script/demo.yaml -p 'Review this folder'   # needs no key\n  \
+         host run agent.yaml -p 'Review this folder'                            # needs ANTHROPIC_API_KEY, or another `model`",
+        paths.join(", ")
+    ));
+    Ok(Exit::Completed)
+}

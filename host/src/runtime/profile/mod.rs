@@ -1,0 +1,185 @@
+//! All that an agent is before it runs: its grant, tools, model and prompt.
+
+mod draft;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use draft::Draft;
+use serde::{Deserialize, Serialize};
+
+use super::conversation::Preamble;
+use super::{Launch, Project, load};
+use crate::capabilities::mcp::Catalog;
+use crate::capabilities::model::Model;
+use crate::capabilities::skills::Skills;
+use crate::capabilities::web::Web;
+use crate::capabilities::workspace::Workspace;
+use crate::command::Service;
+use crate::config::{AgentConfig, ConfigError, Entry, ModelSpec, Roster, Thinking};
+use crate::gate::Decision;
+use crate::grant::{Grant, PathSet, Rights};
+use crate::sandbox::{Plugin, read_html};
+use crate::store::Payload;
+use crate::types::ToolSpec;
+
+/// The part of a profile that a run stores. On resume, its authority can only shrink, and the rest is kept.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Setup {
+    pub grant: Arc<Grant>,
+    /// What this agent may use itself. What it may pass down is in the grant.
+    pub rights: Rights,
+    pub own_tools: BTreeSet<String>,
+    pub mcp_tools: BTreeSet<String>,
+    /// The sub-agents that it may start.
+    pub agents: BTreeSet<String>,
+    pub max_steps: u32,
+    pub model: ModelSpec,
+    /// The entry of `models` that its parent picked.
+    pub alias: Option<String>,
+    pub is_member: bool,
+    pub system: String,
+    pub tools: Vec<ToolSpec>,
+    /// The root's alone.
+    pub launch: Option<Launch>,
+}
+
+pub struct Profile {
+    pub config: Arc<AgentConfig>,
+    pub setup: Setup,
+    pub stored_setup: Payload,
+    /// For conversations that have `setup`'s system prompt and tools.
+    pub(super) preamble: OnceLock<Preamble>,
+    pub workspace: Workspace,
+    pub skills: Arc<Skills>,
+    pub roster: Arc<Roster>,
+    pub commands: Arc<Service>,
+    pub web: Arc<Web>,
+    pub mcp: Arc<Catalog>,
+    pub model: Model,
+    /// `None` for a root whose loop is the host's.
+    pub plugin: Option<Arc<Plugin>>,
+    /// The files that were read into the system prompt.
+    pub reads: Vec<Decision>,
+    pub warnings: Vec<String>,
+    /// `None` in a replay, which starts no children.
+    inherited: Option<Inherited>,
+    /// A fan-out of a thousand loads its child's files once.
+    children: tokio::sync::Mutex<HashMap<String, Arc<Profile>>>,
+}
+
+/// What the arguments of a call choose, and take away.
+#[derive(Clone, Debug, Default)]
+pub struct Narrowing {
+    pub folder: Option<PathBuf>,
+    pub requires_sandbox: bool,
+    pub timeout_seconds: Option<f64>,
+    /// An entry of `models`.
+    pub model: Option<String>,
+    pub thinking: Option<Thinking>,
+    /// For a member, the grant that its team shares.
+    pub team: Option<Grant>,
+    /// It is only to be described, so its plugin need not be compiled.
+    pub is_for_show: bool,
+}
+
+#[derive(Clone)]
+struct Inherited {
+    project: Arc<Project>,
+    preloaded_skills: Arc<[String]>,
+    read_only_to_children: Arc<PathSet>,
+}
+
+impl Profile {
+    /// With a `plugin`, the root runs that in place of the host's loop.
+    pub async fn root(
+        project: Arc<Project>,
+        plugin: Option<Arc<Plugin>>,
+        skills: Vec<String>,
+        store: Option<&Path>,
+        stored: Option<Setup>,
+    ) -> Result<Self, ConfigError> {
+        Draft::root(project, plugin, skills, store, stored.as_ref().map(|stored| &*stored.grant))
+            .await?
+            .finish(stored)
+    }
+
+    pub async fn child(&self, entry: &Entry, narrowing: Narrowing) -> Result<Arc<Self>, ConfigError> {
+        let (mut children, key) = (self.children.lock().await, format!("{} {narrowing:?}", entry.name));
+        if let Some(known) = children.get(&key) {
+            return Ok(known.clone());
+        }
+        let config = entry.load(self.aliases())?;
+        let child = Arc::new(self.child_from(config, &narrowing).await?);
+        children.insert(key, child.clone());
+        Ok(child)
+    }
+
+    pub async fn child_from(&self, config: AgentConfig, narrowing: &Narrowing) -> Result<Self, ConfigError> {
+        let plugin = match load::outline(&config).filter(|_| narrowing.is_for_show) {
+            Some(outlined) => outlined,
+            None => load::plugin(&config).await?,
+        };
+        Draft::child(self, config, plugin, narrowing, None)?.finish(None)
+    }
+
+    /// A child that has run before: on its pinned plugin, within its stored grant and today's.
+    pub fn resumed_child(
+        &self,
+        entry: &Entry,
+        plugin: Arc<Plugin>,
+        stored: Setup,
+    ) -> Result<Self, ConfigError> {
+        let config = entry.load(self.aliases())?;
+        let model = stored.alias.clone().filter(|alias| self.aliases().contains_key(alias));
+        let narrowing =
+            Narrowing { model, team: stored.is_member.then(Grant::unlimited), ..Narrowing::default() };
+        Draft::child(self, config, plugin, &narrowing, Some(&stored.grant))?.finish(Some(stored))
+    }
+
+    /// Enough to run a program against its journal. It has no rights, model or children.
+    pub fn for_replay(name: &str, setup: Setup, plugin: Option<Arc<Plugin>>) -> Result<Self, ConfigError> {
+        let config = AgentConfig::of_plugin(name);
+        let commands = Arc::new(Service::new(Default::default(), Grant::clone(&setup.grant)));
+        Ok(Self {
+            web: Web { settings: Default::default(), read_html }.into(),
+            mcp: Catalog::new(Default::default(), commands.clone()).into(),
+            commands,
+            config: config.into(),
+            stored_setup: Payload::default(),
+            preamble: OnceLock::new(),
+            workspace: Workspace::for_root(setup.grant.clone()),
+            skills: Arc::default(),
+            roster: Arc::default(),
+            model: Model::absent(setup.model.clone()),
+            setup: Setup { rights: Rights::new(), ..setup },
+            plugin,
+            reads: Vec::new(),
+            warnings: Vec::new(),
+            inherited: None,
+            children: Default::default(),
+        })
+    }
+
+    pub fn grant(&self) -> &Grant {
+        &self.setup.grant
+    }
+
+    pub fn aliases(&self) -> &BTreeMap<String, ModelSpec> {
+        &self.inherited().project.aliases
+    }
+
+    pub fn archive_after_minutes(&self) -> f64 {
+        let settings = self.inherited().project.config.file.subagents.as_ref();
+        settings.and_then(|settings| settings.archive_after_minutes).map_or(60.0, |minutes| minutes.get())
+    }
+
+    pub fn require_key(&self) -> Result<(), ConfigError> {
+        self.model.missing_key().map_or(Ok(()), |cause| Err(self.config.error(&["model"], cause)))
+    }
+
+    fn inherited(&self) -> &Inherited {
+        self.inherited.as_ref().expect("a replay has no right to delegate")
+    }
+}

@@ -1,0 +1,22 @@
+# `host check agent.yaml` shows what this allows, and `host schema` lists every key.
+name: lead
+model: anthropic/claude-sonnet-4-5 # or openai/…, gemini/…, deepseek/…, openrouter/…, ollama/…
+system: Delegate the parts of a task that stand alone, then check what comes back and answer briefly.
+
+# What the lead may use itself.
+tools:
+  builtin: [file.read, file.list, file.grep, human.ask]
+  subagent: subagents.yaml
+
+# The ceiling for the lead and for every child.
+permissions:
+  writes: confirm # allow, confirm or deny
+  execute: confirm
+  network: [] # such as [docs.rs]
+  hide: [] # such as [customers/]
+
+skills: {enabled: true}
+
+# Built-ins, and agents from the catalog.
+subagents:
+  allow: [general-purpose, explore, reviewer]
