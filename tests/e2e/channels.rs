@@ -175,6 +175,20 @@ fn questions_approvals_and_commands_work_through_the_channel() {
 }
 
 #[test]
+fn a_peer_whose_conversation_was_pruned_is_still_answered() {
+    let receiver = receiver();
+    let project = Project::with_model(&channel(&receiver), echo);
+    let service = project.serve(&[]);
+    service.tell("One", json!({}));
+    assert_eq!(text_of(&receiver, 1), "One");
+    service.process.interrupt().exits(0);
+    assert_eq!(project.json(&["runs", "prune", "--sessions"])["deleted"], 1);
+    let service = project.serve(&[]);
+    service.tell("Two", json!({}));
+    assert_eq!(text_of(&receiver, 2), "Two");
+}
+
+#[test]
 fn an_announcement_returns_to_its_peer_and_a_thread_talks_to_its_child() {
     let receiver = receiver();
     let project = Project::new(&(channel(&receiver) + "subagents: {allow: [explore]}"));
@@ -198,6 +212,7 @@ fn an_announcement_returns_to_its_peer_and_a_thread_talks_to_its_child() {
         (&json!("Once more."), thread, calls + 1)
     );
     assert_has!(project.mock.last().body.to_string(), "Found it.");
+    assert_has!(project.decisions().concat(), "allow send_message", "a person wrote in its thread");
     service.tell(&prompt(&[&[say("Back.")]]), json!({}));
     assert_eq!(text_of(&receiver, 5), "Back.");
     assert_has!(project.mock.last().body.to_string(), "Started.");

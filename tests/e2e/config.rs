@@ -107,7 +107,7 @@ fn a_childs_error_waits_until_it_is_chosen_and_hits_only_it() {
     project.child("empty", "plugin: empty.wasm").file("empty.wasm", b"\0asm\x0d\0\x01\0");
     project
         .child("cut", "plugin: cut.wasm")
-        .file("cut.wasm", &rogue()[..5000])
+        .file("cut.wasm", &guest("rogue")[..5000])
         .child("unknown", "plugin: explor");
     std::fs::remove_file(project.path("gone.yaml")).unwrap();
     assert_lacks!(project.run(&[&[delegate("good", &[])]]).exits(0).stderr, "typo", "warning");

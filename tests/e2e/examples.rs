@@ -6,29 +6,15 @@ use std::process::Stdio;
 
 use crate::support::*;
 
-fn copy_of(name: &str) -> Project {
-    let (project, source) = (Project::new(""), checkout("examples").join(name));
-    let is_source = |entry: &walkdir::DirEntry| {
-        !["build", "target", "vendor", "wit", ".host"].iter().any(|made| entry.file_name() == *made)
-    };
-    for entry in walkdir::WalkDir::new(&source).into_iter().filter_entry(is_source).map(Result::unwrap) {
-        if entry.file_type().is_file() {
-            let path = entry.path().strip_prefix(&source).unwrap().to_str().unwrap();
-            project.file(path, std::fs::read(entry.path()).unwrap());
-        }
-    }
-    project
-}
-
 fn example(name: &str) -> Project {
-    let project = copy_of(name);
+    let project = Project::copy_of(&format!("examples/{name}"));
     assert_eq!(project.json(&["check", "agent.yaml"])["warnings"], json!([]));
     project
 }
 
 #[test]
 fn each_example_plugin_builds_and_passes_its_tests() {
-    let project = copy_of("plugins");
+    let project = Project::copy_of("examples/plugins");
     for name in ["log-triager", "licence-checker", "changelog-writer", "checksum-auditor"] {
         project.build(name).host(&["plugin", "test", name]).exits(0);
     }
@@ -186,7 +172,7 @@ fn group_chat_is_answered_by_the_reviewer_and_then_the_writer() {
 
 #[test]
 fn the_mcp_example_starts_a_server_that_offers_its_sub_agents() {
-    let project = copy_of("mcp");
+    let project = Project::copy_of("examples/mcp");
     let line: Value = serde_json::from_str(&project.text(".mcp.json")).unwrap();
     let args: Vec<_> =
         line["mcpServers"]["host"]["args"].as_array().unwrap().iter().filter_map(Value::as_str).collect();

@@ -48,7 +48,7 @@ fn inspect_shows_what_a_plugin_asks_for_and_what_it_would_get() {
     );
     assert_eq!(
         report["digest"],
-        format!("sha256:{}", hex::encode(<sha2::Sha256 as sha2::Digest>::digest(rogue())))
+        format!("sha256:{}", hex::encode(<sha2::Sha256 as sha2::Digest>::digest(guest("rogue"))))
     );
     assert_has!(report["imports"].to_string(), "host:agent/workspace@0.1.0", "wasi:sockets");
     assert_has!(
@@ -100,8 +100,11 @@ fn test_reports_each_expectation_that_fails() {
     let project = Project::new("");
     let cases = "- {name: good, prompt: write out, expect: {files: {out: rogue, other: null}}}\n\
         - {name: bad, prompt: print noise, expect: {status: failed, answer: hello, files: {out: x}}}";
-    let ran =
-        project.file("plugin.wasm", rogue()).file("tests.yaml", cases).host(&["plugin", "test"]).exits(1);
+    let ran = project
+        .file("plugin.wasm", guest("rogue"))
+        .file("tests.yaml", cases)
+        .host(&["plugin", "test"])
+        .exits(1);
     assert_has!(
         ran.stdout,
         "ok      good",

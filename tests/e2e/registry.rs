@@ -32,9 +32,9 @@ fn tamper(project: &Project, folder: &str) {
     let files =
         walkdir::WalkDir::new(project.path(folder)).into_iter().map(|entry| entry.unwrap().into_path());
     let copies: Vec<_> =
-        files.filter(|path| std::fs::read(path).is_ok_and(|bytes| bytes == rogue())).collect();
+        files.filter(|path| std::fs::read(path).is_ok_and(|bytes| bytes == guest("rogue"))).collect();
     assert_eq!(copies.len(), 1);
-    let mut bytes = rogue();
+    let mut bytes = guest("rogue");
     *bytes.last_mut().unwrap() ^= 1;
     std::fs::write(&copies[0], bytes).unwrap();
 }
@@ -42,7 +42,7 @@ fn tamper(project: &Project, folder: &str) {
 #[test]
 fn a_pulled_digest_is_checked_and_works_offline_and_a_tag_is_refused() {
     let project = Project::new("tools: {subagent: subagents.yaml}");
-    let (server, address) = registry(project.file("rogue.wasm", rogue()), "");
+    let (server, address) = registry(project.file("rogue.wasm", guest("rogue")), "");
     let tag = format!("oci://{address}/acme/rogue:1.0");
     let pinned = host(&project, "author", &["plugin", "push", "rogue.wasm", &tag]).exits(0).stdout;
     assert_has!(pinned, format!("oci://{address}/acme/rogue@sha256:"));
@@ -76,7 +76,7 @@ fn a_pulled_digest_is_checked_and_works_offline_and_a_tag_is_refused() {
 fn a_private_registry_takes_dockers_credentials() {
     let project = Project::new("");
     let (_server, address) =
-        registry(project.file("rogue.wasm", rogue()), "auth: {htpasswd: {realm: test, path: users}}");
+        registry(project.file("rogue.wasm", guest("rogue")), "auth: {htpasswd: {realm: test, path: users}}");
     let push =
         || host(&project, "author", &["plugin", "push", "rogue.wasm", &format!("oci://{address}/rogue:1")]);
     assert_has!(push().exits(1).stderr, format!("docker login {address}"));

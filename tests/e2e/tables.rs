@@ -57,15 +57,11 @@ fn what_could_be_read_two_ways_is_refused_until_it_is_settled() {
         ),
         (b"a,b\nK\xf6ln,x\n", "line 2 of t.csv is not UTF-8", json!({"encoding": "latin1"}), "Köln"),
     ];
+    let refusal = |text: &[u8], query| {
+        project.file("t.csv", text).tool_error("data-analyst", "sql", request(query, json!({})))
+    };
     for (text, cause, settled, expected) in cases {
-        assert_has!(
-            project.file("t.csv", text).tool_error(
-                "data-analyst",
-                "sql",
-                request("SELECT a FROM t", json!({}))
-            ),
-            cause
-        );
+        assert_has!(refusal(text, "SELECT a FROM t"), cause);
         assert_has!(sql(&project, "SELECT a FROM t", settled), expected);
     }
     let faults = [
@@ -76,14 +72,7 @@ fn what_could_be_read_two_ways_is_refused_until_it_is_settled() {
         ("a,c\nx,1\n", "The tables are: t(a, c)"),
     ];
     for (text, cause) in faults {
-        assert_has!(
-            project.file("t.csv", text).tool_error(
-                "data-analyst",
-                "sql",
-                request("SELECT sum(\"b\") FROM t", json!({}))
-            ),
-            cause
-        );
+        assert_has!(refusal(text.as_bytes(), "SELECT sum(\"b\") FROM t"), cause);
     }
     assert_has!(
         sql(project.file("t.csv", "a,b\nx,1\ny,tbd\nz,n/a\n"), "SELECT b FROM t", json!({})),

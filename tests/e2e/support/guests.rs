@@ -4,27 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-static ROGUE: LazyLock<PathBuf> = LazyLock::new(|| {
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests");
-    let built = Command::new(env!("CARGO"))
-        .args([
-            "build",
-            "--quiet",
-            "--locked",
-            "--profile",
-            "guest",
-            "--target",
-            "wasm32-wasip2",
-            "--package",
-            "rogue",
-        ])
-        .arg("--target-dir")
-        .arg(&target)
-        .status();
-    assert!(built.unwrap().success(), "the rogue guest did not build");
-    target.join("wasm32-wasip2/guest/rogue.wasm")
+    let build =
+        "build --quiet --locked --profile guest --target wasm32-wasip2 -p rogue -p frozen --target-dir";
+    let built = Command::new(env!("CARGO")).args(build.split(' ')).arg(&target).status();
+    assert!(built.unwrap().success(), "the guests did not build");
+    target.join("wasm32-wasip2/guest")
 });
 
-pub fn rogue() -> Vec<u8> {
-    std::fs::read(&*ROGUE).unwrap()
+pub fn guest(name: &str) -> Vec<u8> {
+    std::fs::read(BUILT.join(name).with_extension("wasm")).unwrap()
 }

@@ -12,7 +12,7 @@ mod system;
 mod toolchains;
 
 pub use formats::{FROM_THE_HOST, Request, STYLES, Style};
-pub use guests::rogue;
+pub use guests::guest;
 pub use mock::{Mock, Reply};
 pub use project::{Project, Ran, Started, wait_until};
 pub use puppet::*;

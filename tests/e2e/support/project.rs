@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Mock, Reply, Request, Turns, prompt, puppet, rogue};
+use super::{Mock, Reply, Request, Turns, checkout, guest, prompt, puppet};
 
 /// Only so that a hang fails the test. Nothing is timed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -47,6 +47,21 @@ impl Project {
         project
     }
 
+    /// With the files of a folder of the checkout.
+    pub fn copy_of(folder: &str) -> Self {
+        let (project, source) = (Self::new(""), checkout(folder));
+        let is_source = |entry: &walkdir::DirEntry| {
+            !["build", "target", "vendor", "wit", ".host"].iter().any(|made| entry.file_name() == *made)
+        };
+        for entry in walkdir::WalkDir::new(&source).into_iter().filter_entry(is_source).map(Result::unwrap) {
+            if entry.file_type().is_file() {
+                let path = entry.path().strip_prefix(&source).unwrap().to_str().unwrap();
+                project.file(path, std::fs::read(entry.path()).unwrap());
+            }
+        }
+        project
+    }
+
     pub fn configure(&self, config: &str) -> &Self {
         let has_model = config.lines().any(|line| line.starts_with("model:"));
         let model = if has_model { "" } else { "model: {provider: openai, name: mock, base_url: $URL}\n" };
@@ -75,7 +90,7 @@ impl Project {
 
     /// Adds the misbehaving guest as the child `rogue`.
     pub fn rogue(&self, config: &str) -> &Self {
-        self.file("rogue.wasm", rogue()).child("rogue", &format!("plugin: ./rogue.wasm\n{config}"))
+        self.file("rogue.wasm", guest("rogue")).child("rogue", &format!("plugin: ./rogue.wasm\n{config}"))
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -104,7 +119,15 @@ impl Project {
 
     /// With none of the caller's keys or proxies, and a compile cache that all tests share.
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_host"));
+        self.isolated(Command::new(env!("CARGO_BIN_EXE_host")), args)
+    }
+
+    /// The same, started by `program`.
+    pub fn wrapped(&self, program: &str, flags: &[&str], args: &[&str]) -> Command {
+        self.isolated(Command::new(program), &[flags, &[env!("CARGO_BIN_EXE_host")], args].concat())
+    }
+
+    fn isolated(&self, mut command: Command, args: &[&str]) -> Command {
         command.args(args).current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("HOME", self.path("../home")).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command

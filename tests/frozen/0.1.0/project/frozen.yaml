@@ -1,0 +1,2 @@
+name: frozen
+plugin: ./frozen.wasm
