@@ -9,6 +9,7 @@
     unfulfilled_lint_expectations,
     reason = "only parts of the host's modules are used"
 )]
+#![allow(clippy::mutable_key_type, reason = "see host/clippy.toml")]
 
 pub mod front_matter;
 pub mod hosts;
@@ -33,7 +34,7 @@ mod workspace;
 mod git {
     use std::path::{Path, PathBuf};
 
-    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
     pub struct Worktree {
         pub branch: String,
     }

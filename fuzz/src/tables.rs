@@ -1,4 +1,4 @@
-//! Any text is a table or an error, and is the same table when Windows has saved it.
+//! Any text is a table or an error, and is the same table with a BOM or other line endings.
 
 use office::table::{Cell, Frame, Reading};
 
@@ -12,8 +12,8 @@ pub fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let table = read(text);
     assert!(table.iter().flat_map(|(_, cells)| cells).filter_map(Cell::number).all(f64::is_finite));
-    // Between quotes, a line's ending is part of the value.
-    if !text.contains(['"', '\r', '\u{feff}']) {
+    if !text.contains(['\r', '\u{feff}']) {
+        assert_eq!(table, read(&text.replace('\n', "\r")));
         assert_eq!(table, read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))));
     }
 }

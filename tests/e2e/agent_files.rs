@@ -136,3 +136,17 @@ fn other_markdown_and_repeated_names_are_skipped_with_a_warning() {
         "b.md: skipped: an earlier agent is also named `a`"
     );
 }
+
+#[test]
+fn a_nested_key_of_the_same_name_does_not_excuse_a_limit_that_was_lost() {
+    let project = Project::new("subagents: {dirs: [agents]}");
+    project.file(
+        "agents/a.md",
+        "---\ndescription: Helps.\nmetadata: {tools: none}\ntools:Read, Bash(git: add)\n---\n",
+    );
+    assert_has!(
+        project.host(&["check", "agent.yaml"]).exits(2).stderr,
+        "agents/a.md:4",
+        "a space after its colon"
+    );
+}

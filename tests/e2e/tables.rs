@@ -156,3 +156,13 @@ fn each_chart_is_well_formed_and_its_labels_stay_text() {
         "pie\n    \"#60;b#62;#38;#34;a\" : 3\n    \"c\" : 5\n"
     );
 }
+
+#[test]
+fn blank_lines_count_alike_with_every_line_ending() {
+    let project = Project::new("");
+    for ending in ["\n", "\r\n", "\r"] {
+        project.file("t.csv", "Title,\n\na,b\nx,1\n\nA remark,\n".replace('\n', ending));
+        let shown = sql(&project, "SELECT count(*), sum(b) FROM t", json!({"header_row": 3}));
+        assert_has!(shown, "| 1 | 1 |", "1 lines of text below the table");
+    }
+}

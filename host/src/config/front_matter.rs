@@ -116,13 +116,16 @@ impl<'a> FrontMatter<'a> {
 
     /// A limit that a slip of indentation or quoting turned into part of another value.
     fn refuse_swallowed_limits(&self) -> Result<(), ConfigError> {
-        let mut keys =
-            self.header.lines().filter_map(key_of).filter(|key| LIMITING_KEYS.contains(&key.as_str()));
         let nested =
             |key: &str| self.fields.values().filter_map(Value::as_object).any(|map| map.contains_key(key));
-        match keys.find(|key| !self.fields.contains_key(key) && !nested(key)) {
+        let is_lost = |line: &str, key: &str| {
+            LIMITING_KEYS.contains(&key)
+                && !self.fields.contains_key(key)
+                && !(line.starts_with(' ') && nested(key))
+        };
+        match self.header.lines().find_map(|line| key_of(line).filter(|key| is_lost(line, key))) {
             Some(key) => {
-                Err(self.error(&key, format!("`{key}` is inside another value; start it at the left margin")))
+                Err(self.error(&key, format!("`{key}` is inside another value; start it at the left margin, with a space after its colon")))
             }
             None => Ok(()),
         }

@@ -9,6 +9,7 @@ mod statistics;
 use std::collections::BTreeMap;
 
 use host_sdk::{Error, Plugin, Result, paged};
+use office::remarks;
 use office::table::{Reading, Table};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -64,11 +65,4 @@ fn sql(request: Sql) -> Result<String> {
     let start = Table::of(result.rows.iter().take(6).cloned()).markdown();
     Table::save(&[Table { name: request.sheet, ..result }], &path)?;
     Ok(format!("Wrote {rows} rows to {path}. They start:\n{start}{notes}"))
-}
-
-fn remarks(notes: &[String]) -> String {
-    const MAX_NOTES: usize = 20;
-    let more =
-        notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("there are {} more notes", more + 1));
-    notes.iter().take(MAX_NOTES).chain(&more).map(|note| format!("\n[Note: {note}.]")).collect()
 }

@@ -9,6 +9,7 @@ mod prose;
 
 use documents::{Document, Options, Pages};
 use host_sdk::{Error, Plugin, Result, paged, workspace};
+use office::remarks;
 use office::{File, Kind};
 use outline::{Action, Outline};
 use schemars::JsonSchema;
@@ -165,8 +166,4 @@ fn save(file: &File, output: Option<String>, bytes: &[u8]) -> Result<String> {
         ));
     }
     workspace::root().write(&path, bytes).map(|()| path)
-}
-
-fn remarks(notes: &[String]) -> String {
-    notes.iter().map(|note| format!("\n[Note: {note}.]")).collect()
 }

@@ -2,6 +2,7 @@
 
 use documents::{Document, Options, Pages};
 use host_sdk::{Error, Plugin, Result, paged, web, workspace};
+use office::remarks;
 use office::table::Table;
 use office::{File, Kind, extension};
 use schemars::JsonSchema;
@@ -141,12 +142,6 @@ fn download(url: &str, options: &mut Options) -> Result<File> {
         [("html", Kind::Html), ("csv", Kind::Delimited)].into_iter().find(|(word, _)| stated.contains(word));
     file.kind = by_type.filter(|_| file.kind == Kind::Text).map_or(file.kind, |(_, kind)| kind);
     Ok(file)
-}
-
-fn remarks(notes: &[String]) -> String {
-    let mut distinct = notes.to_vec();
-    distinct.dedup();
-    distinct.iter().map(|note| format!("\n[Note: {note}.]")).collect()
 }
 
 fn chosen(mut tables: Vec<Table>, number: Option<usize>, notes: &[String]) -> Result<Vec<Table>> {

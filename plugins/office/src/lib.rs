@@ -7,3 +7,13 @@ pub mod xml;
 
 pub use file::{File, Kind, decode, extension};
 pub use package::Package;
+
+/// What a reader should know of a result, to go below it.
+pub fn remarks(notes: &[String]) -> String {
+    const MAX_NOTES: usize = 20;
+    let mut notes = notes.to_vec();
+    notes.dedup();
+    let more =
+        notes.len().checked_sub(MAX_NOTES + 1).map(|more| format!("there are {} more notes", more + 1));
+    notes.iter().take(MAX_NOTES).chain(&more).map(|note| format!("\n[Note: {note}.]")).collect()
+}

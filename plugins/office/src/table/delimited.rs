@@ -1,7 +1,7 @@
 //! CSV and its kin, streamed.
 
 use std::collections::HashMap;
-use std::io::Read;
+use std::io::{self, Read};
 
 use csv::{ReaderBuilder, StringRecord};
 use host_sdk::{Error, Result};
@@ -52,10 +52,11 @@ fn each_record(
     encoding: Option<&str>,
     mut take: impl FnMut(u8, usize, &StringRecord) -> Result<()>,
 ) -> Result<()> {
-    let (mut text, mut sample) = (decode(bytes, encoding)?, Vec::new());
+    let (mut text, mut sample) =
+        (Newlines { text: decode(bytes, encoding)?, after_return: false }, Vec::new());
     text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(Error::failed)?;
     let (delimiter, skipped) = match sample[..] {
-        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (delimiter, 5),
+        [b's', b'e', b'p', b'=', delimiter, b'\n', ..] => (delimiter, 5),
         _ => (DELIMITERS.into_iter().max_by_key(|&delimiter| fit(&sample, delimiter)).unwrap_or(b','), 0),
     };
     let ending = format!("\n{END}");
@@ -74,12 +75,38 @@ fn each_record(
                 last_line + 1
             )));
         }
-        // The reader's line is past the record, unless the file ends its lines otherwise.
-        let line = (reader.position().line() as usize).saturating_sub(1).max(last_line + 1);
+        // The reader's line is past the record.
+        let line = reader.position().line() as usize - 1;
         take(delimiter, line, &record)?;
         last_line = line;
     }
     Ok(())
+}
+
+/// Ends every line in LF, since the reader counts no other ending as it passes.
+struct Newlines<R> {
+    text: R,
+    after_return: bool,
+}
+
+impl<R: Read> Read for Newlines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (length, mut kept) = (self.text.read(buffer)?, 0);
+            if length == 0 || !self.after_return && !buffer[..length].contains(&b'\r') {
+                return Ok(length);
+            }
+            for at in 0..length {
+                let byte = buffer[at];
+                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                kept += usize::from(!(self.after_return && byte == b'\n'));
+                self.after_return = byte == b'\r';
+            }
+            if kept > 0 {
+                return Ok(kept);
+            }
+        }
+    }
 }
 
 fn builder(delimiter: u8) -> ReaderBuilder {
