@@ -230,3 +230,32 @@ fn a_cache_outlasts_a_command_and_is_not_shared_between_grants() {
     assert_eq!(results[1], "exit code 0\nKEPT\n");
     assert_lacks!(results[2], "KEPT");
 }
+
+#[test]
+fn history_is_hidden_once_a_hidden_file_is_committed_in_mid_run() {
+    let project = shell("writes: deny, hide: [customers/]", "");
+    project.file("a", "one").commit();
+    let run = project.start(&[], &[&[sh("git log --oneline")], &[project.once("../go"), sh("git log -p")]]);
+    wait_until("the first command has run", || project.mock.count() == 2);
+    project.file("customers/c", "SECRET").commit().file("../go", "");
+    let results = run.wait().results();
+    assert_has!(results[0], "By the test");
+    assert_lacks!(results[1], "SECRET");
+}
+
+#[test]
+fn commands_that_overlap_neither_keep_a_changed_link_nor_take_each_others_output_away() {
+    let project = shell("writes: allow, writable: [team, out.txt]", "");
+    project.file("real.yaml", "name: a").link("team/a.yaml", "../real.yaml");
+    project.file("subagents.yaml", "agents:\n  a: {path: team/a.yaml}\n").child("c", "");
+    project.patch("agent.yaml", &[("tools: {", "tools: {subagent: subagents.yaml, ")]);
+    let wait = |file: &str| format!("until [ -e team/{file} ]; do sleep 0.05; done");
+    let first = sh(&format!("ln -sfn /dev/null team/a.yaml; touch team/first; {}", wait("second")));
+    let second = sh(&format!("touch team/second; {}; echo kept > out.txt", wait("ended")));
+    project.results(&[
+        delegate("c", &[&[first], &[sh("touch team/ended")]]),
+        delegate("c", &[&[project.once("team/first"), second]]),
+    ]);
+    assert_eq!(project.path("team/a.yaml").read_link().unwrap().to_str(), Some("../real.yaml"));
+    assert_eq!(project.text("out.txt"), "kept\n");
+}

@@ -13,6 +13,7 @@ use super::scan::Findings;
 use super::{CACHE, Job, SCRATCH, Service, Site};
 use crate::config::{CommandMode, real_path};
 use crate::flock::Flock;
+use crate::git::last_change;
 use crate::grant::{Annexes, Grant, HideRule, is_secret};
 use crate::types::{Digest, json};
 
@@ -96,7 +97,7 @@ impl Layout {
     }
 
     /// Gives the protected links that the command had changed.
-    pub fn release(mut self) -> Vec<PathBuf> {
+    pub fn release(self) -> Vec<PathBuf> {
         self.reservations.restore_links()
     }
 }
@@ -186,8 +187,9 @@ impl Planner<'_> {
             |path: &Path| may_write && grant.can_read(path, true) && grant.write_permission(path).is_ok();
         self.bind(top, site.locate(top), can_write(top));
         for path in grant.writable.iter().filter(|path| *path != top && can_write(path)) {
-            let missing: Vec<_> = path.ancestors().take_while(|path| !site.locate(path).exists()).collect();
-            for part in missing.into_iter().rev() {
+            let way: Vec<_> = path.ancestors().take_while(|above| above != top).collect();
+            for part in way.into_iter().rev() {
+                // A name with an extension is taken for a file's.
                 let as_folder = part != path || path.extension().is_none();
                 self.layout.reservations.make_writable(&site.locate(part), as_folder)?;
             }
@@ -233,10 +235,11 @@ impl Planner<'_> {
         let linked =
             (is_pointer && git.top() == Some(top)).then(|| git.metadata(self.site.worktree.as_ref()).ok());
         let (shared, own) = linked.flatten().unwrap_or((source.clone(), source.clone()));
-        let mut histories = self.site.histories.lock();
+        let (mut histories, changed) = (self.site.histories.lock(), last_change(&shared));
+        histories.retain(|path, (judged_at, _)| path != dot_git || *judged_at == changed);
         let has_room = histories.len() < MAX_HISTORIES;
-        let judge = || has_room && git.history_is_readable(&shared, top, self.grant);
-        if !shared.join("HEAD").exists() || !*histories.entry(dot_git.into()).or_insert_with(judge) {
+        let judge = || (changed, has_room && git.history_is_readable(&shared, top, self.grant));
+        if !shared.join("HEAD").exists() || !histories.entry(dot_git.into()).or_insert_with(judge).1 {
             self.mask(dot_git, !is_pointer);
             return Ok(());
         }
@@ -266,8 +269,8 @@ impl Planner<'_> {
             return Ok(());
         }
         let source = self.site.locate(blocker);
-        if source.is_symlink() {
-            return self.layout.reservations.watch_link(&source);
+        if self.layout.reservations.watch_link(&source)? {
+            return Ok(());
         }
         // Also where it exists, since it may be another command's stand-in.
         self.layout.reservations.hold(&source, as_folder || blocker != path)?;

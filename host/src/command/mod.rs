@@ -20,7 +20,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -58,8 +58,8 @@ pub struct Site {
     pub grant: Arc<Grant>,
     pub worktree: Option<Worktree>,
     pub annexes: Option<Arc<Annexes>>,
-    /// By the path of each `.git`: whether the grant can read its whole history.
-    histories: Mutex<HashMap<PathBuf, bool>>,
+    /// By the path of each `.git`: its last change, and whether the grant could then read its whole history.
+    histories: Mutex<HashMap<PathBuf, (Option<SystemTime>, bool)>>,
 }
 
 pub struct Job {

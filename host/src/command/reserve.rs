@@ -1,14 +1,45 @@
 //! What mounts need made on disk while a command runs, and what they can't hold at all.
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
+
 use crate::flock::Flock;
 
 /// With the sticky bit, which marks a stand-in for whichever process is the last to need it.
 const STAND_IN_MODE: u32 = 0o1700;
+
+/// The `writable` paths that were made for commands that still run.
+static MADE: Shared<()> = Shared(Mutex::new(BTreeMap::new()));
+/// Protected links, with their targets from before the first of those commands.
+static LINKS: Shared<PathBuf> = Shared(Mutex::new(BTreeMap::new()));
+
+/// What parallel commands must agree on about a path, and how many of them there are.
+struct Shared<T>(Mutex<BTreeMap<PathBuf, (usize, T)>>);
+
+impl<T: Clone> Shared<T> {
+    /// If `first` gives nothing, there is nothing to leave.
+    fn join(&self, path: &Path, first: impl FnOnce() -> io::Result<Option<T>>) -> io::Result<Option<T>> {
+        let mut paths = self.0.lock();
+        if let Some((count, value)) = paths.get_mut(path) {
+            *count += 1;
+            return Ok(Some(value.clone()));
+        }
+        Ok(first()?.inspect(|value| drop(paths.insert(path.into(), (1, value.clone())))))
+    }
+
+    fn leave(&self, path: &Path, last: impl FnOnce()) {
+        let mut paths = self.0.lock();
+        match paths.get_mut(path) {
+            Some((count @ 2.., _)) => *count -= 1,
+            _ => drop(paths.remove(path).map(|_| last())),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Reservations {
@@ -47,27 +78,30 @@ impl Reservations {
         }
     }
 
-    /// Creates a `writable` path that doesn't exist yet: a file if its name has an extension.
+    /// Creates a `writable` path unless it exists.
     pub fn make_writable(&mut self, path: &Path, as_folder: bool) -> io::Result<()> {
-        if as_folder { fs::create_dir(path) } else { File::create_new(path).map(drop) }?;
-        self.made_writable.push(path.into());
+        let create = || if as_folder { fs::create_dir(path) } else { File::create_new(path).map(drop) };
+        let made = MADE.join(path, || (!path.exists()).then(create).transpose())?;
+        self.made_writable.extend(made.map(|()| path.into()));
         Ok(())
     }
 
-    /// Nothing can be mounted on a link, so it is put back afterwards.
-    pub fn watch_link(&mut self, path: &Path) -> io::Result<()> {
-        path.read_link().map(|target| self.links.push((path.into(), target)))
+    /// Nothing can be mounted on a link, so it is put back afterwards. False if `path` is none.
+    pub fn watch_link(&mut self, path: &Path) -> io::Result<bool> {
+        let target = LINKS.join(path, || path.is_symlink().then(|| path.read_link()).transpose())?;
+        Ok(target.map(|target| self.links.push((path.into(), target))).is_some())
     }
 
     /// Gives the links that had been changed.
-    pub fn restore_links(&mut self) -> Vec<PathBuf> {
-        self.links.retain(|(path, target)| path.read_link().ok().as_ref() != Some(target));
-        let restore = |(path, target): (PathBuf, PathBuf)| {
-            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-            let _ = symlink(target, &path);
-            path
+    pub fn restore_links(&self) -> Vec<PathBuf> {
+        let changed =
+            self.links.iter().filter(|(path, target)| path.read_link().ok().as_ref() != Some(target));
+        let restore = |(path, target): &(PathBuf, PathBuf)| {
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+            let _ = symlink(target, path);
+            path.clone()
         };
-        self.links.drain(..).map(restore).collect()
+        changed.map(restore).collect()
     }
 }
 
@@ -77,7 +111,8 @@ impl Drop for Reservations {
             drop(lock);
             Flock::try_exclusive(&path).inspect(|_| remove_if_empty(&path));
         }
-        self.made_writable.iter().rev().for_each(|path| remove_if_empty(path));
+        self.made_writable.iter().rev().for_each(|path| MADE.leave(path, || remove_if_empty(path)));
+        self.links.iter().for_each(|(path, _)| LINKS.leave(path, || ()));
     }
 }
 

@@ -4,9 +4,10 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{Git, as_path};
 use crate::config::Source;
@@ -49,6 +50,17 @@ impl Git {
             child.wait().is_ok_and(|status| status.success()) && all_readable
         })
     }
+}
+
+/// When a ref, the index or the config was last changed. Git replaces each by a rename, so their folders tell.
+pub fn last_change(metadata: &Path) -> Option<SystemTime> {
+    let is_content = |folder: &DirEntry| {
+        folder.depth() == 1 && ["objects", "lfs", "modules"].iter().any(|name| folder.file_name() == *name)
+    };
+    let folders = WalkDir::new(metadata)
+        .into_iter()
+        .filter_entry(|entry| entry.file_type().is_dir() && !is_content(entry));
+    folders.filter_map(|folder| folder.ok()?.metadata().ok()?.modified().ok()).max()
 }
 
 /// A token in a remote's URL or in a header, as CI systems leave there.

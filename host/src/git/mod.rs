@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+pub use history::last_change;
 pub use worktree::Worktree;
 
 use crate::flock::Flock;
