@@ -299,3 +299,16 @@ fn context_files_join_the_prompt_where_they_exist() {
     project.configure("context: [absent.md, memory.md]").file("memory.md", "Remember.").run(&[]).exits(0);
     assert_eq!(project.mock.last().system(), "# Notes from memory.md\n\nRemember.");
 }
+
+#[test]
+fn a_setting_that_could_not_do_what_it_seems_to_is_pointed_out() {
+    for (config, code, said) in [
+        ("subagents: {allow: []}", 0, "`allow` is empty"),
+        ("subagents: {allow: [plan], tools: {deny: [write_fle]}}", 0, "did you mean `write_file`"),
+        ("tools: {builtin: [browser]}", 0, "delegate to the `browser` sub-agent"),
+        ("permissions: {network: ['docs.rs,crates.io']}", 2, "is not a host"),
+        ("permissions: {network: ['${MY_HOST}']}", 2, "is not a host"),
+    ] {
+        assert_has!(Project::new(config).host(&["check", "agent.yaml"]).exits(code).stderr, said);
+    }
+}

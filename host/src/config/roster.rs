@@ -109,6 +109,10 @@ impl Roster {
                     .collect()
             }
         };
+        if config.file.subagents.as_ref().is_some_and(|own| own.allow.as_ref().is_some_and(Vec::is_empty)) {
+            let message = "`allow` is empty, so it can't delegate; name some sub-agents, or remove the key to offer all";
+            roster.warnings.push(config.error(&["subagents", "allow"], message).to_string());
+        }
         if roster.entries.len() > MAX_AGENTS {
             let message = format!("there are more than {MAX_AGENTS} sub-agents; choose some with `allow`");
             return Err(config.error(&["subagents"], message));

@@ -65,8 +65,12 @@ impl TryFrom<String> for HostPattern {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid())?)),
             None => (text.as_str(), None),
         };
-        let parse =
-            |name: &str| url::Host::parse(name.trim_end_matches('.')).ok().filter(|_| !name.contains('*'));
+        // A URL's host may hold `*`, `,` or `${…}`, and no server's name does.
+        let is_plain = |host: &url::Host| match host {
+            url::Host::Domain(name) => name.split('.').all(crate::text::is_identifier),
+            _ => true,
+        };
+        let parse = |name: &str| url::Host::parse(name.trim_end_matches('.')).ok().filter(is_plain);
         let host = match host.strip_prefix("*.") {
             _ if host == "*" || host == EVERY_HOST => host.into(),
             Some(suffix) => match parse(suffix) {

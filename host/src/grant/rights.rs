@@ -118,7 +118,13 @@ impl TryFrom<String> for Right {
 
     fn try_from(name: String) -> Result<Self, String> {
         Self::all().find(|right| right.names()[..2].contains(&name.as_str())).ok_or_else(|| {
-            format!("unknown tool `{name}`; {}", suggest(&name, Self::list(&Self::all().collect())))
+            // In the spelling that was tried.
+            let known = if name.contains('_') {
+                Self::all().map(Self::tool).collect()
+            } else {
+                Self::list(&Self::all().collect())
+            };
+            format!("unknown tool `{name}`; {}", suggest(&name, known))
         })
     }
 }

@@ -139,6 +139,9 @@ pub async fn plugin(command: PluginCommand, global: &Global) -> Result<Exit> {
                 (_, Some(error)) => note(error),
                 (_, None) => print(&outcome.text)?,
             }
+            if outcome.error.as_ref().is_some_and(|error| error.contains("permissions.writes is deny")) {
+                note("To let it write, add --allow-writes.");
+            }
             return Ok(if outcome.error.is_some() { Exit::Failed } else { Exit::Completed });
         }
         PluginCommand::Run { target, prompt, model, env_file, unattended } => {

@@ -52,6 +52,11 @@ impl Draft {
         let mut warnings = Vec::from_iter(
             project.commands.caveat().map(|caveat| config.error(&["command", "mode"], caveat).to_string()),
         );
+        if config.file.tools.builtin.iter().flatten().any(|selected| selected.1.0 == Right::Browser.name()) {
+            let message =
+                "`browser` is an import, so it gives the root no tool; delegate to the `browser` sub-agent";
+            warnings.push(config.error(&["tools", "builtin"], message).to_string());
+        }
         warnings.extend(project.discover_mcp(store).await?);
         let own_skills =
             load::skills(&config, None, |root| Skills::of_root(&workspace, root), &mut warnings)?;
