@@ -136,6 +136,20 @@ fn a_write_in_doubt_is_never_repeated_without_a_persons_word() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only debug builds have crash points")]
+fn a_plugins_tool_that_meets_its_own_write_after_a_crash_says_so() {
+    let task = prompt(&[&[order("rogue", r#"call create {"paths": ["f"]}"#)]]);
+    let mut crashes = (0..40).map(|boundary| {
+        let project = Project::new(CONFIG);
+        let mut command = project.rogue("").command(&["run", "agent.yaml", "-p", &task]);
+        Started::new(command.env("HOST_CRASH_AT", boundary.to_string())).wait();
+        project
+    });
+    let project = crashes.find(|project| project.has("f")).unwrap();
+    assert_has!(project.resume(&[]).results()[0], "it exists", "Its first run had done: workspace.write f");
+}
+
+#[test]
 fn a_run_has_one_owner_and_the_next_takes_over_once_it_is_dead() {
     let project = Project::with_model("subagents: {}", |request| {
         if request.number == 2 { Reply::Forever("") } else { puppet(request) }

@@ -187,3 +187,25 @@ fn the_python_sdk_delegates_through_host_mcp_with_progress_questions_and_cancell
     assert_eq!(serde_json::from_str::<Value>(&seen).unwrap(), expected);
     assert_eq!(project.json(&["runs", "list"])[0]["status"], "cancelled");
 }
+
+#[test]
+fn a_server_that_may_write_makes_way_for_git() {
+    let config =
+        "mcp: {allow: [mcp__fs]}\npermissions: {writes: allow}\ntools: {builtin: [file.read]}\nsubagents: {}";
+    let (project, status) = (project(files(), config), call("git_read", json!({"view": "status"})));
+    let isolated = with(delegate("explore", &[]), json!({"isolation": "worktree"}));
+    let results = project.commit().results(&[put("a"), status, put("b"), isolated]);
+    assert_has!(results[1], "?? a");
+    assert_eq!(Report::of(&results[3]).status, "completed");
+}
+
+#[test]
+fn a_child_that_requires_a_sandbox_cannot_use_its_parents_unconfined_server() {
+    let project = project(files(), "mcp: {allow: [mcp__fs]}\npermissions: {writes: allow}\nsubagents: {}");
+    let child = with(delegate("general-purpose", &[&[put("b")]]), json!({"sandbox": "require"}));
+    let results = project
+        .patch("agent.yaml", &[("command: {", "command: {mode: native, ")])
+        .results(&[put("a"), child]);
+    assert_has!(child_results(&results[1])[0], "a sandbox is required");
+    assert!(project.has("a") && !project.has("b"));
+}

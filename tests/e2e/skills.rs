@@ -153,7 +153,8 @@ fn a_skill_that_disables_model_invocation_loads_only_by_the_flag() {
     let project = Project::new(ON);
     project
         .file("skills/deploy/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\nShip it.");
-    assert_has!(project.results(&[load("deploy", None)])[0], "Error[DENIED]");
+    let ways = [None, Some(""), Some("./SKILL.md")].map(|file| load("deploy", file));
+    project.results(&ways).iter().for_each(|result| assert_has!(result, "Error[DENIED]"));
     assert_lacks!(project.mock.last().system(), "deploy");
     project.run_with(&["--skill", "deploy"], &[]).exits(0);
     assert_has!(project.mock.last().system(), "Ship it.");

@@ -140,3 +140,17 @@ fn each_search_engine_is_asked_as_its_api_says_and_without_one_the_error_says_ho
         assert_has!(results(&project(&[&site], ""), &search)[0], "web: {search: {provider:");
     }
 }
+
+#[test]
+fn a_put_that_is_redirected_stays_a_put() {
+    let site =
+        Site::serve(
+            |request| if request.contains("/old") { redirect("/new") } else { response(200, "", request) },
+        );
+    let project = Project::new(&format!(
+        "tools: {{subagent: subagents.yaml}}\npermissions: {{network: ['{}']}}",
+        site.address
+    ));
+    let results = project.rogue("").results(&[order("rogue", &format!("put {}", site.url("/old")))]);
+    assert_has!(Report::of(&results[0]).text, "PUT /new", "\n\nnew");
+}

@@ -249,7 +249,8 @@ fn a_kill_at_any_point_of_a_worktrees_life_loses_no_work() {
         )
         .wait();
         if let Some(run) = project.json(&["runs", "list"]).get(0) {
-            (run["status"] == "crashed").then(|| project.resume(&[]).exits(0));
+            (run["status"] == "crashed")
+                .then(|| assert_has!(project.resume(&[]).results()[1], "Merged fix."));
             assert_eq!(
                 (project.text("a"), branches(&project)),
                 ("+one\n".into(), "main".into()),

@@ -164,6 +164,20 @@ impl Journal {
         }
     }
 
+    /// What a plugin's own tool did before a crash, and has not asked to do again.
+    pub fn left_over_within(&self, call: Slot) -> Vec<String> {
+        let recorded = self.recorded.lock();
+        let within =
+            recorded.range(Slot { sub: 1, ..call }..=Slot { sub: u32::MAX, ..call }).map(|(_, old)| old);
+        let has_succeeded =
+            |old: &&Call| old.result.as_ref().is_some_and(|result| result.starts_with(r#"{"Ok""#));
+        within
+            .filter(|old| old.kind != CLOCK)
+            .filter(has_succeeded)
+            .map(|old| describe(&old.kind, &old.subject))
+            .collect()
+    }
+
     fn resume<T: DeserializeOwned>(&self, ticket: Ticket, call: Call) -> Result<Recall<T>, Stop> {
         let Some(result) = call.result else { return self.live(Ticket { intent: call.intent, ..ticket }) };
         let damaged = |error| {

@@ -154,7 +154,7 @@ impl Git {
         fs::write(worktree.mark(), "").map_err(|error| failed(&worktree.path, &error))
     }
 
-    /// Commits what an agent has changed, and removes the copy if it holds nothing that `kept` lacks.
+    /// Commits what an agent has changed, and removes the copy if it is unchanged.
     pub fn settle(&self, worktree: &Worktree, grant: &Grant, message: &str) -> WorktreeReport {
         let settled = || {
             let Ok(occupied) = worktree.occupy() else { return Ok((String::new(), None)) };

@@ -231,10 +231,10 @@ async fn start(agent: &Arc<Agent>, slot: Slot, call: &ToolCall) -> Result<Pendin
             Err(fault) => Err(fault),
         }
     } else if let Some(tool) = HOST_TOOLS.iter().find(|tool| tool.name == call.name) {
-        if [Right::EnterWorktree, Right::ExitWorktree, Right::MergeWorktree].contains(&tool.right) {
-            agent.tree.mcp.stop_writers().await;
-        }
-        (tool.run)(gate, ticket, call).await
+        let running = (tool.run)(gate, ticket, call);
+        let uses_git = [Right::GitRead, Right::EnterWorktree, Right::ExitWorktree, Right::MergeWorktree]
+            .contains(&tool.right);
+        if uses_git { agent.tree.mcp.make_way_for(running).await } else { running.await }
     } else if call.name.starts_with(MCP_PREFIX) {
         match arguments(call) {
             Ok(arguments) => gate.carry_out(ticket, CallTool { name: call.name.clone(), arguments }).await,
@@ -264,7 +264,12 @@ async fn own_tool(agent: &Agent, slot: Slot, ticket: Ticket, call: &ToolCall) ->
     }
     let arguments = arguments::<Value>(call).map_err(|error| gate.refuse(&ticket, error))?;
     gate.decide(&ticket, Verdict::Allow, "the plugin's own tool")?;
-    let output =
+    let mut output =
         Fault::split(plugin.call_tool(agent.guest(), slot, name.clone(), arguments.to_string()).await)?;
+    // Else an edit that finds its own work done would read as one that failed.
+    for done in gate.journal.left_over_within(slot) {
+        let (Ok(Content { text, .. }) | Err(ToolError { message: text, .. })) = &mut output;
+        text.push_str(&format!("\n[This call ran again after a crash. Its first run had done: {done}]"));
+    }
     gate.finish(&ticket, output)
 }

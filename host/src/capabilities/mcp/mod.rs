@@ -7,6 +7,7 @@ mod tools;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use catalog::{Catalog, Listed};
 use connection::Connection;
@@ -17,6 +18,8 @@ pub use tools::{CallTool, ToolSearch};
 use crate::command::Site;
 use crate::git::Worktree;
 use crate::types::{Digest, ToolError, json};
+
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// One agent's way to the servers.
 #[derive(Clone)]
@@ -35,6 +38,14 @@ struct Entry {
     worktree: Option<Worktree>,
     may_write: bool,
     connection: Arc<OnceCell<Arc<Connection>>>,
+}
+
+impl Entry {
+    /// A call holds the cell while the server starts, and the connection after that.
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.connection) == 1
+            && self.connection.get().is_none_or(|open| Arc::strong_count(open) == 1)
+    }
 }
 
 impl Pool {
@@ -79,9 +90,16 @@ impl Pool {
         .cloned()
     }
 
-    /// Git waits for all that may write where it works. They start again on their next call.
-    pub async fn stop_writers(&self) {
-        self.stop(|entry| entry.may_write).await;
+    /// Git waits for all that may write where it works. So while `work` goes on, such servers stop between their
+    /// calls. They start again on the next.
+    pub async fn make_way_for<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            self.stop(|entry| entry.may_write && entry.is_idle()).await;
+            if let Ok(value) = tokio::time::timeout(IDLE_CHECK_INTERVAL, &mut work).await {
+                return value;
+            }
+        }
     }
 
     pub async fn stop_in(&self, worktree: &Worktree) {

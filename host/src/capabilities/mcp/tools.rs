@@ -51,6 +51,8 @@ impl Effect for CallTool {
             ))
         };
         let tool = tools.iter().find(|tool| tool.spec.name == self.name).ok_or_else(unknown)?.clone();
+        // A server that is running may have been started for another agent.
+        (!tool.is_remote).then(|| reach.commands.admit(grant)).transpose()?;
         let is_allowed =
             reach.mcp.catalog.settings.allow.iter().any(|selector| selector.selects_mcp(&self.name));
         // Under `confirm`, only a call that a person has seen meets a server that can write.

@@ -30,6 +30,12 @@ impl Effect for MergeWorktree {
 
     fn plan(&self, reach: &Reach) -> Result<Plan<Content>, ToolError> {
         let (source, service) = (reach.stance.find_kept(&self.run)?.clone(), reach.commands.clone());
+        // A crash may have come between a merge and its record.
+        if !source.is_whole() {
+            let text =
+                format!("Merged {}. Nothing is left to merge, and the worktree is removed.", source.branch);
+            return Ok(Plan::Done(text.into()));
+        }
         let merge = service.git.plan_merge(&source, reach.stance.worktree(), reach.grant())?;
         let clearance = Clearance::to_write(reach.grant().writes, |cause| {
             let patch = service.git.patch_of(&merge, reach.grant())?;

@@ -103,10 +103,11 @@ impl Effect for LoadSkill {
 
     fn plan(&self, reach: &Reach) -> Result<Plan<Content>, ToolError> {
         let skill = reach.skills.find(&self.name).map_err(|cause| Code::NotFound.error(cause))?;
-        if skill.is_manual && self.file.is_none() {
+        let (reader, file) = (reach.workspace.grant(), self.file.as_deref().filter(|file| !file.is_empty()));
+        let is_instructions = |file| skill.files.resolve(file).ok() == skill.files.resolve(SKILL_FILE).ok();
+        if skill.is_manual && file.is_none_or(is_instructions) {
             return Err(Code::Denied.error(format!("only the user can load `{}`; do without it", skill.name)));
         }
-        let (reader, file) = (reach.workspace.grant(), self.file.as_deref().filter(|file| !file.is_empty()));
         if file.is_none() && self.offset.is_none() {
             let body = skill.body(reader)?;
             if body.len() <= reach.result_bytes {

@@ -130,9 +130,12 @@ impl Request {
                         .into_iter()
                         .collect();
                 }
-                if method != Method::HEAD
-                    && ![StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&status)
-                {
+                let becomes_get = match status {
+                    StatusCode::SEE_OTHER => method != Method::HEAD,
+                    StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => method == Method::POST,
+                    _ => false,
+                };
+                if becomes_get {
                     (method, body) = (Method::GET, Vec::new());
                 } else if is_elsewhere && !body.is_empty() {
                     return Err(led_on(Code::Denied.error(

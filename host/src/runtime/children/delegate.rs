@@ -259,8 +259,8 @@ impl Delegation {
                 gate.require_no_plan_mode()?;
                 let which = call.ticket.slot.map_or(call.id.into(), |slot| format!("{slot} {:?}", self.name));
                 let grant = child.setup.grant.clone();
-                let (worktree, clearance) =
-                    blocking(move || plan_copy(&reach, &grant, &which, branch.as_deref(), None)).await??;
+                let planning = blocking(move || plan_copy(&reach, &grant, &which, branch.as_deref(), None));
+                let (worktree, clearance) = call.agent.tree.mcp.make_way_for(planning).await??;
                 (Some((worktree, Tenure::Given)), clearance)
             }
             None => (

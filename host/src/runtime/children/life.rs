@@ -150,7 +150,9 @@ pub async fn follow_up(
     relative.require_wakeable(parent)?;
     let (first, last) = (row(parent, &relative.first).await?, row(parent, &relative.latest).await?);
     let profile = revive(parent, &first).await?.map_err(|cause| Code::Failed.error(cause))?;
-    let stance = profile.stance_after(&last, Some(&parent.gate)).await?;
+    let stance = profile.stance_after(&last, Some(&parent.gate));
+    let had_copy = stance_of(&last)?.own_worktree().is_some();
+    let stance = if had_copy { parent.tree.mcp.make_way_for(stance).await } else { stance.await }?;
     let run = NewRun {
         id: RunId::new(),
         root: parent.run.root.clone(),

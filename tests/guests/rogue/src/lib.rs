@@ -5,13 +5,14 @@ use std::hint::black_box;
 use std::time::{Duration, SystemTime};
 
 use host_sdk::model::Conversation;
-use host_sdk::{Error, Plugin, Result, Task, ToolCall, human, stock_loop, toolbox, workspace};
+use host_sdk::{Error, Plugin, Result, Task, ToolCall, human, stock_loop, toolbox, web, workspace};
 
 host_sdk::plugin!(
     Plugin::new("rogue", "Misbehaves on request.")
         .max_steps(1000)
-        .capabilities(["file.read", "file.list", "file.write", "human.ask", "exec.command"])
+        .capabilities(["file.read", "file.list", "file.write", "human.ask", "exec.command", "web.fetch"])
         .tool("append", "Adds a line, with the time, to each file.", append)
+        .tool("create", "Makes a file that must not exist.", create)
         .tool("measure", "Counts a file's bytes.", measure)
         .tool("explode", "Traps.", |_: Paths| -> Result<String> { panic!("the tool blew up") })
         .tool("think", "Tries to reach the model.", |_: Paths| Conversation::open("", &[])
@@ -32,6 +33,13 @@ fn append(Paths { paths }: Paths) -> Result<String> {
         root.write(path, &[old, format!("line {:?}\n", SystemTime::now()).into()].concat())?;
     }
     Ok("appended".into())
+}
+
+fn create(Paths { paths }: Paths) -> Result<String> {
+    if workspace::root().stat(&paths[0]).is_ok() {
+        return Err(Error::failed("it exists"));
+    }
+    workspace::root().write(&paths[0], b"").map(|()| "created".into())
 }
 
 fn measure(Paths { paths }: Paths) -> Result<String> {
@@ -93,6 +101,15 @@ fn run(task: Task) -> Result<String> {
         "sh" => shown(
             host_sdk::command::run(argument, true).map(|ran| format!("{} {}", ran.exit_code, ran.stdout)),
         ),
+        "put" => {
+            let request = web::Request {
+                method: "PUT".into(),
+                url: argument.into(),
+                headers: Vec::new(),
+                body: "new".into(),
+            };
+            shown(web::fetch(&request).map(|response| text(response.body)))
+        }
         "ask" => shown(human::ask(argument, &[])),
         "call" => {
             let (name, arguments) = argument.split_once(' ').unwrap_or_default();
