@@ -40,11 +40,21 @@ fn inspect_shows_what_a_plugin_asks_for_and_what_it_would_get() {
     let report = project.json(&["plugin", "inspect", "rogue.wasm", "agent.yaml"]);
     assert_eq!(
         report["capabilities"],
-        json!(["file.read", "file.list", "file.write", "exec.command", "human.ask"])
+        json!(["file.read", "file.list", "file.write", "exec.command", "web.fetch", "human.ask"])
     );
     assert_eq!(
         report["grant"][0]["value"],
-        json!(["file.read", "file.list", "exec.command", "human.ask", "append", "measure", "think"])
+        json!([
+            "file.read",
+            "file.list",
+            "exec.command",
+            "web.fetch",
+            "human.ask",
+            "append",
+            "create",
+            "measure",
+            "think"
+        ])
     );
     assert_eq!(
         report["digest"],

@@ -9,7 +9,7 @@ use rustix::process::{getgid, getuid};
 use tokio::process::Command;
 
 use super::layout::{Layout, Mount};
-use super::process::Running;
+use super::process::{Leash, Running};
 use super::{Job, Service};
 use crate::types::random_bytes;
 
@@ -30,7 +30,9 @@ pub fn start(service: &Service, job: &Job, layout: &Layout) -> io::Result<Runnin
     let lines = environment.iter().flat_map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes(), b"\n"]);
     fs::write(&variables, lines.collect::<Vec<_>>().concat())?;
 
-    let (memory, mut command) = (format!("{}m", settings.memory_mb), Command::new(client));
+    let (memory, [shell, prefix @ ..]) = (format!("{}m", settings.memory_mb), Leash::PREFIX);
+    let mut command = Command::new(shell);
+    command.args(prefix).arg(client);
     command.args([
         "run",
         "--rm",
@@ -71,8 +73,14 @@ pub fn start(service: &Service, job: &Job, layout: &Layout) -> io::Result<Runnin
     command.arg("--env-file").arg(variables).arg("--workdir").arg(&job.cwd);
     command.args(["--entrypoint", "/bin/sh", &settings.image, "-c", &job.command]);
 
-    let mut running = Running::spawn(command)?;
-    running.on_stop(&[client.as_os_str(), "rm".as_ref(), "--force".as_ref(), name.as_ref()], true)?;
+    let (mut running, leash) = Running::leashed(command, Vec::new())?;
+    // The client goes first, or it could start the container after that had been removed.
+    let (stop, group) = (r#"kill -KILL "$0"; exec "$1" rm --force "$2""#, format!("-{}", running.id()));
+    running.on_stop(
+        &[shell.as_ref(), "-c".as_ref(), stop.as_ref(), group.as_ref(), client.as_ref(), name.as_ref()],
+        true,
+    )?;
+    leash.release();
     (running.failure_code, running.files) = (Some(CLIENT_FAILURE), Some(files));
     Ok(running)
 }

@@ -49,9 +49,12 @@ struct Undertaker {
 pub struct Leash(PipeWriter);
 
 impl Leash {
-    /// The outer shell stays, so that the command is not the first process, which ignores signals.
+    /// What goes before a program. This shell stays, so that the program is not the first process, which ignores signals.
+    pub const PREFIX: [&str; 4] = ["/bin/sh", "-c", r#"read -r _ <&3 || exit; exec 3<&-; "$@"; exit"#, "sh"];
+
     pub fn wrap(command: &str) -> [&str; 7] {
-        ["/bin/sh", "-c", r#"read -r _ <&3 || exit; exec 3<&-; "$@"; exit"#, "sh", shell(), "-c", command]
+        let [a, b, c, d] = Self::PREFIX;
+        [a, b, c, d, shell(), "-c", command]
     }
 
     pub fn release(mut self) {
@@ -61,7 +64,7 @@ impl Leash {
 }
 
 impl Running {
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    fn spawn(mut command: Command) -> io::Result<Self> {
         // In a group of its own, Ctrl-C reaches it only through the host.
         let child = command
             .stdin(Stdio::piped())
