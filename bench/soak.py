@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from service import WORD, ask
 from soak_model import CHILDREN, ROGUE_ENDS, Task, plan
 
 ACTIVE_RUNS, CANCEL_RATE, SAMPLES, PATIENCE_S = 16, 0.02, 10, 120
+MAX_POOL_MIB = 64 * 2 + 8
 AGENT_YAML = """\
 name: soak
 model: {provider: openai, name: soak, base_url: "BASE_URL"}
@@ -28,7 +30,8 @@ subagents: {allow: [general-purpose, rogue], max_concurrent: 8}
 
 
 class Holdings(NamedTuple):
-    rss_mib: int
+    heap_mib: int
+    pool_mib: int  # What idle instance slots keep, so that they start faster.
     descriptors: int
     threads: int
     processes: int
@@ -143,11 +146,16 @@ class Soak:
 
     def holdings(self) -> Holdings:
         own = Path(f"/proc/{self.server.pid}")
-        tasks = list((own / "task").iterdir())
+        maps = re.findall(r"\nSize: +(\d+).*?Anonymous: +(\d+)", (own / "smaps").read_text(), re.DOTALL)
+        # Only an instance's memory reserves gigabytes.
+        heap_kib, pool_kib = (
+            sum(int(kib) for size, kib in maps if (int(size) > 1 << 20) == is_pool) for is_pool in (False, True)
+        )
         return Holdings(
-            rss_mib=int((own / "status").read_text().split("RssAnon:")[1].split()[0]) // 1024,
+            heap_mib=heap_kib >> 10,
+            pool_mib=pool_kib >> 10,
             descriptors=len(list((own / "fd").iterdir())),
-            threads=len(tasks),
+            threads=len(list((own / "task").iterdir())),
             processes=sum(len(children.read_text().split()) for children in own.glob("task/*/children")),
             worktrees=len(list(self.folder.glob(".host/worktrees/*/.git"))),
         )
@@ -167,10 +175,10 @@ class Soak:
             self.work_until(0)
             samples.append(self.holdings())
             print(self.counts["delegations"], samples[-1], flush=True)
-        # The pools take the first samples to fill.
+        # Caches and connections take the first samples to fill.
         settled, last = samples[SAMPLES // 3], samples[-1]
         require(last.processes == last.worktrees == 0, "processes or worktrees were left")
-        require(last.rss_mib <= settled.rss_mib * 1.25, "memory grows")
+        require(last.heap_mib <= settled.heap_mib * 1.25 and last.pool_mib <= MAX_POOL_MIB, "memory grows")
         require(last.descriptors <= settled.descriptors * 1.25, "descriptors grow")
 
 
