@@ -1,4 +1,4 @@
-"""Measure the very first run, and fan-outs at and past the process's limit. See docs/performance.md."""
+"""Measure the very first run, and fan-outs within and past the process's limit. See docs/performance.md."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ from statistics import median
 
 from run import AGENT_YAML, REPEATS, RunFailed, Usage, execute, fresh_stage
 
-HOLD_MS = 30_000
+HOLD_MS = 20_000
 
 
 def delegate(host: str, children: int, hold_ms: int, has_cache: bool) -> tuple[Usage, int]:
@@ -29,7 +29,7 @@ def main() -> None:
     first_s = median(delegate(host, 1, 0, has_cache=False)[0].wall_s for _ in range(REPEATS))
     print(f"The first run, with no cache: {first_s:.2f} s")
     print(f"At most {resource.getrlimit(resource.RLIMIT_NOFILE)[1]} descriptors")
-    for children in (10_000, 12_000):
+    for children in (7_000, 12_000):
         usage, live = delegate(host, children, HOLD_MS, has_cache=True)
         print(f"{children} children: {live} live at once, {usage.cpu_s:.1f} s of CPU, {usage.rss_kib >> 10} MiB")
 

@@ -117,6 +117,11 @@ fn files_that_agents_touch() {
             .file("f", "x\n".repeat(lines))
             .tries(&[&[call("grep_search", json!({"pattern": "x", "path": "f"}))]])
     });
+    holds(64 << 20, ["f:1:old", "could not be read"], |project, bytes| {
+        project
+            .file("f", padded("old", bytes - 1) + "\n")
+            .tries(&[&[call("grep_search", json!({"pattern": "old"}))]])
+    });
     holds(500, ["d/499", "offset="], |project, files| {
         (0..files).for_each(|n| _ = project.file(&format!("d/{n}"), ""));
         project.tries(&[&[call("list_files", json!({"path": "d"}))]])
@@ -150,6 +155,14 @@ fn commands_messages_and_teams() {
         let child = with(delegate("c", &[]), json!({"name": "n"}));
         project.tries(&[&[child], &[message("n", &text(bytes))]])
     });
+    holds(100, ["Sent.", "100 messages that it has not read"], |project, unread| {
+        let messages = vec![message("n", "Hello."); unread];
+        project.tries(&[
+            &[background("n", "c", &[&[project.once("go"), read("go")]])],
+            &messages,
+            &[write("go", "")],
+        ])
+    });
     let team = |members: usize, tasks: usize, title: usize| {
         let agents: Value = (0..members).map(|n| json!({"name": format!("m{n}")})).collect();
         let tasks = vec![json!({"title": text(title)}); tasks];
@@ -182,4 +195,76 @@ fn plugins() {
     });
     holds(1024, ["held", "the plugin failed"], |project, handles| rogue(project, format!("hold {handles}")));
     holds(32, ["opened", "32 conversations"], |project, count| rogue(project, format!("open {count}")));
+}
+
+#[test]
+fn manifests() {
+    let scaffold = Project::new("");
+    scaffold.host(&["plugin", "new", "p", "--lang", "c"]).exits(0);
+    let source = scaffold.text("p/plugin.c");
+    let built = |edits: &[(&str, &str)]| {
+        let ran =
+            Started::new(&mut scaffold.file("p/plugin.c", &source).patch("p/plugin.c", edits).builder("p"))
+                .wait();
+        format!("exit {:?}: {}", ran.code, ran.stderr)
+    };
+    holds(256 << 10, ["exit Some(0)", "its prompt in 256 KiB"], |_, bytes| {
+        built(&[("text(PROMPT)", &format!("{{memset(malloc({bytes}), 'x', {bytes}), {bytes}}}"))])
+    });
+    holds(128, ["exit Some(0)", "there may be 128 tools"], |_, count| {
+        let more = (1..count).map(|n| {
+            format!(r#"tools[{n}] = (host_agent_types_tool_spec_t){{text("t{n}"), text("One."), text("{{\"type\": \"object\"}}")}};"#)
+        });
+        built(&[
+            (
+                "calloc(1, sizeof *tools);",
+                &format!("calloc({count}, sizeof *tools); {}", more.collect::<String>()),
+            ),
+            ("{tools, 1}", &format!("{{tools, {count}}}")),
+        ])
+    });
+}
+
+/// A run that reads the kernel's limit on memory maps as so low that there is room for eight children.
+fn cramped(project: &Project, turns: Turns) -> Ran {
+    let maps = project.file("../maps", "4096\n").path("../maps");
+    let flags = ["--dev-bind", "/", "/", "--ro-bind", maps.to_str().unwrap(), "/proc/sys/vm/max_map_count"];
+    Started::new(&mut project.wrapped("bwrap", &flags, &["run", "agent.yaml", "-p", &prompt(turns)]))
+        .wait()
+        .exits(0)
+}
+
+#[test]
+fn children_and_their_tools_queue_where_the_kernel_has_no_room() {
+    let project = Project::new(&CONFIG.replace("max_total", "max_concurrent: 100, max_total"));
+    project.rogue("").file("f", "four");
+    let child = delegate("rogue", &[&[call("measure", json!({"paths": ["f"]}))]]);
+    let ran = cramped(&project, &[&vec![child; 40]]);
+    assert_has!(ran.stderr, "8 children are at work in this process, so the rest queue", "vm.max_map_count");
+    assert_eq!(ran.results().iter().flat_map(|result| child_results(result)).collect::<Vec<_>>(), ["4"; 40]);
+}
+
+#[test]
+fn waiting_parents_that_fill_the_process_fail_the_next_child_and_not_the_host() {
+    let project = Project::new(&CONFIG.replace("max_total", "max_depth: 2, max_concurrent: 100, max_total"));
+    let parent = delegate("c", &[&[delegate("c", &[])]]);
+    let results = cramped(project.child("c", ""), &[&vec![parent; 40]]).results();
+    let (done, failed): (Vec<_>, Vec<_>) =
+        results.iter().map(|result| Report::of(result)).partition(|report| report.status == "completed");
+    assert!(done.len() >= 16 && !failed.is_empty(), "{results:?}");
+    failed
+        .iter()
+        .for_each(|report| assert_has!(report.error, "no room for another instance", "vm.max_map_count"));
+}
+
+#[test]
+fn children_queue_where_descriptors_are_few() {
+    let project =
+        Project::new("tools: {subagent: subagents.yaml}\nsubagents: {max_concurrent: 200, max_total: 200}");
+    let args = ["run", "agent.yaml", "-p", &prompt(&[&vec![delegate("c", &[&[read("agent.yaml")]]); 200]])];
+    let ran = Started::new(&mut project.child("c", "").wrapped("prlimit", &["--nofile=128"], &args))
+        .wait()
+        .exits(0);
+    assert_has!(ran.stderr, "64 children are at work");
+    assert!(ran.results().iter().all(|result| child_results(result)[0].contains("max_concurrent")));
 }

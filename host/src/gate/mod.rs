@@ -2,6 +2,7 @@
 //! a person if need be, record the intent, act, and record the result.
 
 mod approval;
+mod capacity;
 mod desk;
 mod hooks;
 mod journal;
@@ -17,11 +18,12 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::MutexGuard;
 use tokio_util::task::TaskTracker;
 
+pub use capacity::{CAPACITY, Capacity};
 pub use desk::{Attendance, Desk};
 pub use hooks::Hooks;
 pub use journal::{Journal, Recall, Ticket};
 pub use log::{Decision, Note, Verdict};
-pub use pace::{MAX_AT_WORK, Pace};
+pub use pace::Pace;
 pub use recovery::settle_changes;
 
 use crate::capabilities::workspace::{FileChange, FileIntent};

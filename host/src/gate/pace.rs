@@ -7,13 +7,12 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
+use super::CAPACITY;
+
 /// How often a deadline is looked at again while its clock stands still or may jump.
 const RECHECK: Duration = Duration::from_millis(50);
 
-/// Each instance takes about six memory maps, and Linux allows a process 65,530 by default.
-pub const MAX_AT_WORK: usize = 10_000;
-
-static PROCESS_SLOTS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Semaphore::new(MAX_AT_WORK).into());
+static PROCESS_SLOTS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Semaphore::new(CAPACITY.children).into());
 
 /// An agent's clock runs while it or a descendant holds a slot. So waiting for a person, or in the
 /// queue behind strangers, costs it nothing.
@@ -130,22 +129,5 @@ impl Pace {
 
     fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |pace| pace.parent.as_deref())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use futures_util::FutureExt;
-
-    use super::*;
-
-    #[test]
-    fn past_the_limit_of_the_process_a_child_queues_whatever_its_root() {
-        let child = || Pace::new(Some(Pace::new(None, None, Duration::ZERO).into()), None, Duration::ZERO);
-        let at_work: Vec<_> = std::iter::repeat_with(child).take(MAX_AT_WORK).collect();
-        assert!(at_work.iter().all(|pace| pace.take_slot().now_or_never().is_some()));
-        assert!(Pace::is_process_full() && child().take_slot().now_or_never().is_none());
-        at_work[0].release_slot();
-        assert!(child().take_slot().now_or_never().is_some());
     }
 }

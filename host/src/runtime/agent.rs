@@ -14,7 +14,7 @@ use super::{Profile, Tree, children, stance_of};
 use crate::capabilities::{Reach, Stance, mcp, model};
 use crate::command::Site;
 use crate::config::HookEvent;
-use crate::gate::{Gate, Hooks, Journal, MAX_AT_WORK, Note, Pace};
+use crate::gate::{CAPACITY, Capacity, Gate, Hooks, Journal, Note, Pace};
 use crate::grant::Right;
 use crate::sandbox::Guest;
 use crate::store::{NewRun, Progress, Relay, Write};
@@ -251,10 +251,10 @@ impl Agent {
     async fn work(self: &Arc<Self>) -> Result<String, Stop> {
         let (Gate { reporter, journal, pace, .. }, run) = (&*self.gate, &self.run);
         if Pace::is_process_full() {
-            self.tree.warn_once(
-                reporter,
-                &format!("{MAX_AT_WORK} children are at work in this process, so the rest queue"),
-            );
+            let (limit, fix) = (CAPACITY.children, Capacity::FIX);
+            let warning =
+                format!("{limit} children are at work in this process, so the rest queue. For more, {fix}");
+            self.tree.warn_once(reporter, &warning);
         }
         pace.take_slot().await;
         let (agent, model, scripted) =

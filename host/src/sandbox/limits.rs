@@ -3,6 +3,7 @@
 use wasmtime::{ResourceLimiter, Result, bail};
 
 pub const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+pub const MAX_MEMORIES: u32 = 8;
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// Each handle holds memory on the host's side.
 pub const MAX_HANDLES: usize = 1024;
@@ -48,6 +49,6 @@ impl ResourceLimiter for Limits {
     }
 
     fn memories(&self) -> usize {
-        8
+        MAX_MEMORIES as usize
     }
 }

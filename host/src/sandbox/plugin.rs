@@ -5,27 +5,35 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, SemaphorePermit};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 use wasmtime::Store;
 
 use super::builtins::Builtin;
 use super::cache::Native;
 use super::engine::{POOL_SLOTS, POOLED, on_demand};
+use super::limits::MAX_MEMORIES;
 use super::state::State;
 use super::wit::exports::host::agent::agent::Task;
 use super::wit::{self, PluginPre};
 use super::{LoopHost, Manifest, misfit};
-use crate::gate::{Caller, Gate};
+use crate::gate::{CAPACITY, Caller, Capacity, Gate};
 use crate::store::{self, Component, Slot};
 use crate::text::one_line;
 use crate::types::{Code, Content, Digest, Fault, Stop};
 
 const MANIFEST_DEADLINE: Duration = Duration::from_secs(5);
+/// How long a tool queues for room. Those that hold it may be waiting for a person, or for the caller's slot.
+const TOOL_PATIENCE: Duration = Duration::from_secs(60);
 const UNGRANTED_MEMORY_MB: u32 = 512;
 
 type Loading = Arc<OnceCell<Arc<Plugin>>>;
 
 static LOADED: LazyLock<Mutex<HashMap<Digest, Loading>>> = LazyLock::new(Mutex::default);
+
+// Room for instances. Each kind waits only for those below it, so they share none.
+static LOOPS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(CAPACITY.loops));
+static TOOLS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(CAPACITY.tools));
+static COMPUTATIONS: Semaphore = Semaphore::const_new(32);
 
 pub struct Plugin {
     pub component: Component,
@@ -37,6 +45,8 @@ pub struct Plugin {
 struct Linked {
     pooled: Option<PluginPre<State>>,
     on_demand: OnceLock<Result<PluginPre<State>, String>>,
+    /// An instance takes room for each of its linear memories.
+    memories: u32,
 }
 
 /// The run that an instance works for.
@@ -71,7 +81,8 @@ impl Plugin {
 
     /// A built-in that can be described and not run, if it has an outline.
     pub fn outlined(builtin: &Builtin) -> Option<Arc<Self>> {
-        let linked = Linked { pooled: None, on_demand: Err("it is only outlined".into()).into() };
+        let linked =
+            Linked { pooled: None, on_demand: Err("it is only outlined".into()).into(), memories: 1 };
         Some(Arc::new(Self {
             component: builtin.component(),
             manifest: Manifest::outlined(builtin)?,
@@ -109,6 +120,13 @@ impl Plugin {
         system: String,
         prompt: String,
     ) -> Result<String, Stop> {
+        // It can't queue: the room may be held by parents that wait for it.
+        let _room = LOOPS.try_acquire_many(self.linked.memories).map_err(|_| {
+            let fix = Capacity::FIX;
+            Stop::Failed(format!(
+                "the process has no room for another instance; start fewer children at once, or {fix}"
+            ))
+        })?;
         let mut state = State::new(Some((guest.gate, Caller::Loop)), guest.seed, guest.memory_mb);
         state.host = Some(host);
         let task = Task { system, prompt };
@@ -133,6 +151,9 @@ impl Plugin {
         name: String,
         arguments: String,
     ) -> Result<Content, Fault> {
+        let _room = tokio::time::timeout(TOOL_PATIENCE, TOOLS.acquire_many(self.linked.memories))
+            .await
+            .map_err(|_| Code::Limit.error("too many tools are running in this process; try again later"))?;
         let state = State::new(Some((guest.gate, Caller::OwnTool(slot))), guest.seed, guest.memory_mb);
         match self
             .linked
@@ -147,6 +168,7 @@ impl Plugin {
 
     /// Runs a tool with every import denied.
     pub(super) async fn compute(&self, name: &'static str, arguments: String) -> Result<String, String> {
+        let _room = COMPUTATIONS.acquire().await;
         let state = State::new(None, [0; 32], UNGRANTED_MEMORY_MB);
         let called = self
             .linked
@@ -166,9 +188,14 @@ impl Linked {
         let native = Native::of(&first.engine, component).map_err(misfit::uncompilable)?;
         match POOLED.as_ref().and_then(|tier| Some((tier, native.load(&tier.engine).ok()?))) {
             Some((tier, loaded)) => {
-                Ok(Self { pooled: Some(tier.link(&loaded)?), on_demand: OnceLock::new() })
+                Ok(Self { pooled: Some(tier.link(&loaded)?), on_demand: OnceLock::new(), memories: 1 })
             }
-            None => Ok(Self { pooled: None, on_demand: Ok(link_on_demand(&native)?).into() }),
+            None => {
+                let pre = link_on_demand(&native)?;
+                let needs = pre.instance_pre().component().resources_required();
+                let memories = needs.map_or(MAX_MEMORIES, |needs| needs.num_memories.clamp(1, MAX_MEMORIES));
+                Ok(Self { pooled: None, on_demand: Ok(pre).into(), memories })
+            }
         }
     }
 
