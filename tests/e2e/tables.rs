@@ -166,3 +166,22 @@ fn blank_lines_count_alike_with_every_line_ending() {
         assert_has!(shown, "| 1 | 1 |", "1 lines of text below the table");
     }
 }
+
+#[test]
+fn no_output_replaces_the_file_that_it_was_made_from() {
+    let (project, records) = (Project::new(""), r#"[{"day": "Monday", "amount": 2}]"#);
+    project.file("t.csv", CLEAN).file("t.json", records).file("t.md", "# Title");
+    let absolute = project.path("t.csv");
+    for (plugin, tool, arguments) in [
+        ("data-analyst", "sql", request("SELECT 1", json!({"output": "./t.csv"}))),
+        ("data-analyst", "sql", request("SELECT 1", json!({"output": absolute, "sheet": "S"}))),
+        ("data-analyst", "chart", json!({"type": "bar", "file_path": "t.json", "output": "t.json"})),
+        ("extractor", "extract", json!({"file_path": absolute, "output": "out/../t.csv"})),
+        ("doc-editor", "convert", json!({"file_path": "./t.md", "output": "t.md"})),
+    ] {
+        assert_has!(project.tool_error(plugin, tool, arguments), "a file that is being read");
+    }
+    assert_eq!(["t.csv", "t.json", "t.md"].map(|path| project.text(path)), [CLEAN, records, "# Title"]);
+    let misnamed = json!({"file_path": "t.md", "output": "t.docx"});
+    assert_has!(project.tool_error("extractor", "extract", misnamed), "end `output` in .md");
+}

@@ -8,9 +8,9 @@ mod statistics;
 
 use std::collections::BTreeMap;
 
-use host_sdk::{Error, Plugin, Result, paged};
-use office::remarks;
+use host_sdk::{Plugin, Result, paged};
 use office::table::{Reading, Table};
+use office::{extension, remarks, spare_sources};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -57,10 +57,9 @@ fn sql(request: Sql) -> Result<String> {
         let text = format!("{}({rows} row{})", result.markdown(), if rows == 1 { "" } else { "s" });
         return Ok(paged(text, request.offset)? + &notes);
     };
-    if request.tables.values().any(|source| *source == path) && request.sheet.is_none() {
-        return Err(Error::invalid_arguments(
-            "`output` is one of the tables; choose another file, or a `sheet`",
-        ));
+    // A workbook can take the result beside its data.
+    if request.sheet.is_none() || extension(&path) != "xlsx" {
+        spare_sources(request.tables.values(), &path)?;
     }
     let start = Table::of(result.rows.iter().take(6).cloned()).markdown();
     Table::save(&[Table { name: request.sheet, ..result }], &path)?;

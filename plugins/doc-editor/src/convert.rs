@@ -3,7 +3,7 @@
 use documents::{Document, Options};
 use host_sdk::{Error, Result, workspace};
 use imagesize::ImageType;
-use office::{File, Kind, Package, extension};
+use office::{File, Kind, Package, extension, spare_sources};
 use pulldown_cmark::{Event, Tag};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,9 +39,7 @@ pub struct Picture {
 
 pub fn convert(request: Convert) -> Result<String> {
     let (file, output) = (File::read(&request.file_path)?, &request.output);
-    if *output == file.name {
-        return Err(Error::invalid_arguments("`output` is the file that is being read; choose another"));
-    }
+    spare_sources([&file.name], output)?;
     let document =
         Document::read(&file, &Options { password: request.password.as_deref(), ..Options::default() })?;
     let (markdown, mut pictures) = (document.markdown(), Pictures::of(&file));

@@ -2,9 +2,8 @@
 
 use documents::{Document, Options, Pages};
 use host_sdk::{Error, Plugin, Result, paged, web, workspace};
-use office::remarks;
 use office::table::Table;
-use office::{File, Kind, extension};
+use office::{File, Kind, extension, remarks, spare_sources};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -68,9 +67,7 @@ fn extract(request: Extract) -> Result<String> {
         language: request.language.as_deref(),
         encoding: request.encoding.clone(),
     };
-    if request.output.is_some() && request.output == request.file_path {
-        return Err(Error::invalid_arguments("`output` is the file that is being read; choose another"));
-    }
+    request.output.iter().try_for_each(|output| spare_sources(&request.file_path, output))?;
     let file = match (&request.file_path, &request.url) {
         (Some(path), None) => File::read(path)?,
         (None, Some(url)) => download(url, &mut options)?,
@@ -109,6 +106,11 @@ fn extract(request: Extract) -> Result<String> {
         }
     };
     match request.output {
+        Some(path) if Kind::by_name(&path).is_some_and(Kind::is_binary) => {
+            Err(Error::invalid_arguments(format!(
+                "{path} can't hold this, which is plain text; end `output` in .md, or for tables leave out `format`"
+            )))
+        }
         Some(path) => workspace::root()
             .write_text(&path, &text)
             .map(|()| format!("Wrote {} bytes to {path}.{}", text.len(), remarks(&notes))),

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Read;
+use std::path::{Component, Path, PathBuf};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -78,6 +79,10 @@ impl Kind {
             "md" | "markdown" | "txt" => Self::Text,
             _ => return None,
         })
+    }
+
+    pub fn is_binary(self) -> bool {
+        matches!(self, Self::Pdf | Self::Docx | Self::Pptx | Self::Workbook | Self::Image)
     }
 
     /// The start of a file is enough, unless it is an archive.
@@ -173,7 +178,32 @@ impl Display for Kind {
 
 /// In lower case, and empty if there is none.
 pub fn extension(name: &str) -> String {
-    std::path::Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Refuses an `output` that is one of the `sources`, however it is spelled.
+pub fn spare_sources<'a>(sources: impl IntoIterator<Item = &'a String>, output: &str) -> Result<()> {
+    let plain = |path: &str| {
+        Path::new(path).components().fold(PathBuf::new(), |mut plain, part| {
+            match part {
+                Component::CurDir => {}
+                Component::ParentDir => _ = plain.pop(),
+                part => plain.push(part),
+            }
+            plain
+        })
+    };
+    // A guest is not told where its workspace is, so an absolute path is known by its end.
+    let covers = |a: &Path, b: &Path| a == b || a.has_root() && a.ends_with(b);
+    let output = plain(output);
+    if sources
+        .into_iter()
+        .map(|source| plain(source))
+        .any(|source| covers(&source, &output) || covers(&output, &source))
+    {
+        return Err(Error::invalid_arguments("`output` is a file that is being read; choose another"));
+    }
+    Ok(())
 }
 
 /// As UTF-8. Without a byte order mark or an `encoding`, the bytes pass unchanged.

@@ -97,6 +97,7 @@ pub fn chart(request: Request) -> Result<String> {
         Format::Mermaid => mermaid::diagram(&chart)?,
     };
     let Some(path) = request.output else { return Ok(text + &remarks(&result.notes)) };
+    office::spare_sources(tables.values(), &path)?;
     workspace::root().write_text(&path, &text)?;
     Ok(format!(
         "Wrote {path}: {} series of {} points.{}",
