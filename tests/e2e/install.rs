@@ -62,11 +62,15 @@ fn the_archive_runs_an_example_where_the_checkout_cannot_be_seen() {
     let project = Project::new("");
     let (package, target) =
         (checkout("scripts/package"), format!("CARGO_TARGET_DIR={}", project.root.display()));
-    let archive = project.program("env", &[&target, package.to_str().unwrap(), env!("CARGO_BIN_EXE_host")]);
+    // Cargo lists the crates, and is found through the real home.
+    let home = format!("HOME={}", std::env::home_dir().unwrap().display());
+    let archive =
+        project.program("env", &[&target, &home, package.to_str().unwrap(), env!("CARGO_BIN_EXE_host")]);
     project.program("tar", &["--extract", "--strip-components", "1", "--file", &archive]);
     let masked = ["--dev-bind", "/", "/", "--tmpfs", &checkout("").to_string_lossy()].map(String::from);
     let run = ["./host", "run", "examples/explore/agent.yaml", "-p", "Give me a tour"];
     let args: Vec<_> = masked.iter().map(String::as_str).chain(run).collect();
     assert_has!(project.program("bwrap", &args), "lending.py:14:    # TODO");
     assert!(project.has("completions/host.zsh") && project.has("docs/commands.md"));
+    assert_has!(project.text("THIRD-PARTY.txt"), "\nwasmtime ", "\nlopdf ", "Bitstream");
 }
