@@ -306,6 +306,11 @@ fn a_setting_that_could_not_do_what_it_seems_to_is_pointed_out() {
         ("subagents: {allow: []}", 0, "`allow` is empty"),
         ("subagents: {allow: [plan], tools: {deny: [write_fle]}}", 0, "did you mean `write_file`"),
         ("tools: {builtin: [browser]}", 0, "delegate to the `browser` sub-agent"),
+        (
+            "hooks: [{event: run.end, handler: {command: ./hooks/tell --all}}]",
+            0,
+            "there is no `./hooks/tell`",
+        ),
         ("permissions: {network: ['docs.rs,crates.io']}", 2, "is not a host"),
         ("permissions: {network: ['${MY_HOST}']}", 2, "is not a host"),
     ] {

@@ -128,7 +128,7 @@ fn bad_requests_and_too_many_runs_are_refused_with_the_cause() {
     assert_has!(service.post("/v1/runs", json!({"promt": "x"})).refusal(400), "promt");
     assert_has!(service.post("/v1/runs", json!({"prompt": "x", "agent": "led"})).refusal(404), "lead");
     assert_has!(service.send("GET /v1/runs/run_0", &[], "").refusal(404), "run_0");
-    service.post("/v1/runs", json!({"prompt": "x".repeat(8 << 20)})).refusal(413);
+    assert_has!(service.post("/v1/runs", json!({"prompt": "x".repeat(8 << 20)})).refusal(413), "8 MiB");
 
     let run = service.start(&prompt(&[&[hang()]]));
     let refused = service.post("/v1/runs", json!({"prompt": "x"}));

@@ -127,7 +127,20 @@ impl AgentConfig {
             let hint = Right::try_from(selector.0.clone()).err().unwrap_or_default();
             source.error(key, format!("unless it is a plugin's own: {hint}")).to_string()
         });
-        Ok(Self { warnings: warnings.collect(), source, file, disallowed: None, is_isolated: false })
+        let missing =
+            file.hooks.iter().filter_map(|hook| hook.missing_script(source.folder())).map(|script| {
+                let fix = "give its path from this file's folder";
+                source
+                    .error(&["hooks"], format!("there is no `{script}`, so its hook will fail; {fix}"))
+                    .to_string()
+            });
+        Ok(Self {
+            warnings: warnings.chain(missing).collect(),
+            source,
+            file,
+            disallowed: None,
+            is_isolated: false,
+        })
     }
 
     pub fn error(&self, key: &[&str], message: impl std::fmt::Display) -> ConfigError {

@@ -166,6 +166,14 @@ impl Hook {
         };
         self.event == event && self.tools.as_ref().zip(tool).is_none_or(selects)
     }
+
+    /// The program that its command starts with, if that is a path from `folder` and nothing is there.
+    pub fn missing_script(&self, folder: &Path) -> Option<String> {
+        let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || " ./_-".contains(c));
+        let program = shlex::Shlex::new(&self.handler.command).next().filter(|word| is_plain(word))?;
+        (program.contains('/') && !program.starts_with('/') && !folder.join(&program).exists())
+            .then_some(program)
+    }
 }
 
 impl std::fmt::Display for HookEvent {

@@ -7,6 +7,8 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::routes::MAX_MESSAGE_BYTES;
+use crate::runtime::MAX_PROMPT_BYTES;
 use crate::{Error, StoreError};
 
 pub type Answer<T> = Result<T, Problem>;
@@ -30,6 +32,23 @@ impl Problem {
 
     pub fn not_found(error: impl ToString) -> Self {
         Self::new(StatusCode::NOT_FOUND, error)
+    }
+
+    fn rejected(status: StatusCode, cause: String) -> Self {
+        match status {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                let (run, message) = (MAX_PROMPT_BYTES >> 20, MAX_MESSAGE_BYTES >> 10);
+                let fix = "put long text in a file of the workspace, and name that";
+                Self::new(
+                    status,
+                    format!("a body may take {run} MiB, and a channel's message {message} KiB; {fix}"),
+                )
+            }
+            StatusCode::UNPROCESSABLE_ENTITY => {
+                Self::invalid(format!("{cause}; /openapi.json has each body's fields"))
+            }
+            _ => Self::new(status, cause),
+        }
     }
 }
 
@@ -67,8 +86,7 @@ macro_rules! from_rejections {
     ($($rejection:ty),*) => {$(
         impl From<$rejection> for Problem {
             fn from(rejection: $rejection) -> Self {
-                let is_malformed = rejection.status() == StatusCode::UNPROCESSABLE_ENTITY;
-                Self::new(if is_malformed { StatusCode::BAD_REQUEST } else { rejection.status() }, rejection.body_text())
+                Self::rejected(rejection.status(), rejection.body_text())
             }
         }
     )*};

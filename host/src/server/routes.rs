@@ -18,7 +18,7 @@ use super::{App, channels, chat, console, guard, runs};
 use crate::runtime::MAX_PROMPT_BYTES;
 use crate::{LogEntry, RunTree};
 
-const MAX_MESSAGE_BYTES: usize = 256 << 10;
+pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 
 struct Route {
     method: &'static str,
