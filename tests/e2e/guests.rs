@@ -159,7 +159,9 @@ fn a_damaged_cache_entry_is_rebuilt() {
         )
     };
     run();
-    let entry = std::fs::read_dir(project.path("../cache/host")).unwrap().next().unwrap().unwrap().path();
+    let mut files =
+        std::fs::read_dir(project.path("../cache/host")).unwrap().map(|file| file.unwrap().path());
+    let entry = files.find(|path| path.extension().is_some_and(|ending| ending == "cwasm")).unwrap();
     let good = std::fs::read(&entry).unwrap();
     let mut damaged = good.clone();
     damaged[20_000..30_000].fill(0xcc);
