@@ -109,9 +109,8 @@ fn excerpt(matcher: &RegexMatcher, line: &[u8]) -> String {
         return line.to_str_lossy().into();
     }
     let at = matcher.find(line).ok().flatten().map_or(0, |found| found.start());
-    let part = &line[at.saturating_sub(EXCERPT_BYTES / 3)..];
-    format!(
-        "…{}…",
-        part[..part.len().min(EXCERPT_BYTES)].to_str_lossy().trim_matches(char::REPLACEMENT_CHARACTER)
-    )
+    let start = at.saturating_sub(EXCERPT_BYTES / 3);
+    let end = line.len().min(start + EXCERPT_BYTES);
+    let [before, after] = [start > 0, end < line.len()].map(|is_cut| if is_cut { "…" } else { "" });
+    format!("{before}{}{after}", line[start..end].to_str_lossy().trim_matches(char::REPLACEMENT_CHARACTER))
 }
