@@ -20,6 +20,7 @@ fn a_table_gives_the_clean_result_however_it_was_saved() {
         CLEAN,
         "\u{feff}id;day;amount\r\n007;01.03.2024;1.234,50\r\n120;25.03.2024;-20,00\r\n",
         "Sales, spring\nExported by: finance\n\nid,day,amount\n007,3/1/2024,\"$1,234.50\"\n,,\n120,3/25/2024,($20.00)\nTotal,,1214.5\n\nSource: the ledger\n",
+        "id,day,amount\n,-,$\n007,2024-03-01,1234.5\n120,2024-03-25,-20\n",
         "sep=|\nid|day|amount\n=\"007\"|1 Mar 2024|1 234,5\nid|day|amount\n120|March 25, 2024|20-\n",
         "id\tday\tamount\r007\t01/03/2024\t 1'234.5 \r120\t25/03/2024\t−20\r",
     ];

@@ -354,13 +354,15 @@ impl<'a> Framer<'a> {
     }
 }
 
-/// Short words with no digits, each above a number, and nothing above the rest.
+/// Short words with no digits, each above a number, and nothing or a dash above the rest.
 fn are_units(row: &[(String, bool)], next: &[(String, bool)]) -> bool {
     let is_unit = |text: &str| {
         text.chars().count() <= 8 && !text.contains(|c: char| c.is_ascii_digit()) && !is_gap(text)
     };
-    row.iter().zip(next).all(|((text, _), (below, _))| text.is_empty() || is_unit(text) && is_number(below))
-        && (row[0].0.is_empty() || row[0].0.starts_with(['(', '[']))
+    let is_blank = |text: &str| ["", "-", "–", "—"].contains(&text);
+    row.iter().zip(next).all(|((text, _), (below, _))| is_blank(text) || is_unit(text) && is_number(below))
+        && row.iter().any(|(text, _)| is_unit(text))
+        && (is_blank(&row[0].0) || row[0].0.starts_with(['(', '[']))
 }
 
 fn agreed<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
