@@ -4,8 +4,17 @@ use office::table::{Cell, Frame, Reading};
 
 fn read(text: &str) -> Option<(Vec<String>, Vec<Cell>)> {
     let frame = Frame::of_delimited("t.csv", &mut text.as_bytes(), &Reading::default(), &|_| true).ok()?;
-    let cells = frame.columns.iter().flat_map(|column| (0..frame.rows).map(|row| column.cell(row))).collect();
+    let cells = frame.columns.iter().flat_map(|column| (0..frame.rows).map(|row| column.cell(row)));
+    let cells = cells.map(with_plain_breaks).collect();
     Some((frame.names, cells))
+}
+
+/// A cell keeps its own line breaks as they are written.
+fn with_plain_breaks(cell: Cell) -> Cell {
+    match cell {
+        Cell::Text(text) => Cell::Text(text.replace("\r\n", "\n").replace('\r', "\n")),
+        other => other,
+    }
 }
 
 pub fn check(input: &[u8]) {

@@ -169,6 +169,26 @@ fn blank_lines_count_alike_with_every_line_ending() {
 }
 
 #[test]
+fn a_cell_keeps_its_own_line_breaks_and_they_count_as_lines() {
+    let project = Project::new("");
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = format!("a,b\n\"x\ny\",1\n{}", "z,2\n".repeat(20_000)).replace('\n', ending);
+        project.file("t.csv", &text);
+        let cell = hex::encode_upper(format!("x{ending}y"));
+        assert_has!(sql(&project, "SELECT hex(a) FROM t WHERE b = 1", json!({})), &format!("| {cell} |"));
+        for (last, cause) in
+            [(&b"z,2,3"[..], "line 20004 has more cells"), (b"\xff,2", "line 20004 of t.csv")]
+        {
+            project.file("t.csv", [text.as_bytes(), last].concat());
+            assert_has!(
+                project.tool_error("data-analyst", "sql", request("SELECT * FROM t", json!({}))),
+                cause
+            );
+        }
+    }
+}
+
+#[test]
 fn no_output_replaces_the_file_that_it_was_made_from() {
     let (project, records) = (Project::new(""), r#"[{"day": "Monday", "amount": 2}]"#);
     project.file("t.csv", CLEAN).file("t.json", records).file("t.md", "# Title");

@@ -52,60 +52,69 @@ fn each_record(
     encoding: Option<&str>,
     mut take: impl FnMut(u8, usize, &StringRecord) -> Result<()>,
 ) -> Result<()> {
-    let (mut text, mut sample) =
-        (Newlines { text: decode(bytes, encoding)?, after_return: false }, Vec::new());
+    let (mut text, mut sample) = (decode(bytes, encoding)?, Vec::new());
     text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(Error::failed)?;
     let (delimiter, skipped) = match sample[..] {
-        [b's', b'e', b'p', b'=', delimiter, b'\n', ..] => (delimiter, 5),
+        [b's', b'e', b'p', b'=', delimiter, b'\n' | b'\r', ..] => (delimiter, 5),
         _ => (DELIMITERS.into_iter().max_by_key(|&delimiter| fit(&sample, delimiter)).unwrap_or(b','), 0),
     };
     let ending = format!("\n{END}");
-    let mut reader = builder(delimiter).from_reader(sample[skipped..].chain(text).chain(ending.as_bytes()));
+    let text = sample[skipped..].chain(text).chain(ending.as_bytes());
+    let mut reader = builder(delimiter).from_reader(Lines::new(text));
     let (mut record, mut last_line) = (StringRecord::new(), 0);
-    let failed = |error: csv::Error| match error.kind() {
-        csv::ErrorKind::Utf8 { pos, .. } => {
-            not_utf8(&format!("line {} of {name}", pos.as_ref().map_or(1, |at| at.line())))
+    loop {
+        let outcome = reader.read_record(&mut record);
+        let line = reader.get_ref().ended_before(reader.position().byte());
+        let has_record = outcome.map_err(|error| match error.kind() {
+            csv::ErrorKind::Utf8 { .. } => not_utf8(&format!("line {line} of {name}")),
+            _ => Error::failed(format!("{name}: {error}")),
+        })?;
+        if !has_record || &record[0] == END {
+            return Ok(());
         }
-        _ => Error::failed(format!("{name}: {error}")),
-    };
-    while reader.read_record(&mut record).map_err(failed)? && &record[0] != END {
         if record.as_slice().ends_with(END) {
             return Err(Error::failed(format!(
                 "{name}: a quote that opens near line {} never closes; add the other",
                 last_line + 1
             )));
         }
-        // The reader's line is past the record.
-        let line = reader.position().line() as usize - 1;
         take(delimiter, line, &record)?;
         last_line = line;
     }
-    Ok(())
 }
 
-/// Ends every line in LF, since the reader counts no other ending as it passes.
-struct Newlines<R> {
+/// Counts the lines that end in LF, CRLF or CR. The CSV reader counts only LF, and a CRLF's one record late.
+struct Lines<R> {
     text: R,
+    offset: u64,
     after_return: bool,
+    /// Where lines end in the latest read. The reader is through with a read before it makes the next.
+    ends: Vec<u64>,
+    earlier: usize,
 }
 
-impl<R: Read> Read for Newlines<R> {
+impl<R> Lines<R> {
+    fn new(text: R) -> Self {
+        Self { text, offset: 0, after_return: false, ends: Vec::new(), earlier: 0 }
+    }
+
+    fn ended_before(&self, offset: u64) -> usize {
+        self.earlier + self.ends.partition_point(|&end| end < offset)
+    }
+}
+
+impl<R: Read> Read for Lines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let (length, mut kept) = (self.text.read(buffer)?, 0);
-            if length == 0 || !self.after_return && !buffer[..length].contains(&b'\r') {
-                return Ok(length);
+        let length = self.text.read(buffer)?;
+        self.earlier += self.ends.drain(..).len();
+        for (offset, &byte) in (self.offset..).zip(&buffer[..length]) {
+            if byte == b'\r' || byte == b'\n' && !self.after_return {
+                self.ends.push(offset);
             }
-            for at in 0..length {
-                let byte = buffer[at];
-                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(!(self.after_return && byte == b'\n'));
-                self.after_return = byte == b'\r';
-            }
-            if kept > 0 {
-                return Ok(kept);
-            }
+            self.after_return = byte == b'\r';
         }
+        self.offset += length as u64;
+        Ok(length)
     }
 }
 
