@@ -165,6 +165,10 @@ fn blank_lines_count_alike_with_every_line_ending() {
         project.file("t.csv", "Title,\n\na,b\nx,1\n\nA remark,\n".replace('\n', ending));
         let shown = sql(&project, "SELECT count(*), sum(b) FROM t", json!({"header_row": 3}));
         assert_has!(shown, "| 1 | 1 |", "1 lines of text below the table");
+        for text in ["sep=;\na;b\nx;1\n", "sep=\na,b\nx,1\n", "sep=\n\na,b\nx,1\n"] {
+            project.file("t.csv", text.replace('\n', ending));
+            assert_has!(sql(&project, "SELECT a, b FROM t", json!({})), "| x | 1 |");
+        }
     }
 }
 

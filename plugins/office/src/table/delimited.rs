@@ -55,7 +55,9 @@ fn each_record(
     let (mut text, mut sample) = (decode(bytes, encoding)?, Vec::new());
     text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(Error::failed)?;
     let (delimiter, skipped) = match sample[..] {
-        [b's', b'e', b'p', b'=', delimiter, b'\n' | b'\r', ..] => (delimiter, 5),
+        [b's', b'e', b'p', b'=', delimiter, b'\n' | b'\r', ..] if !b"\r\n".contains(&delimiter) => {
+            (delimiter, 5)
+        }
         _ => (DELIMITERS.into_iter().max_by_key(|&delimiter| fit(&sample, delimiter)).unwrap_or(b','), 0),
     };
     let ending = format!("\n{END}");
