@@ -4,25 +4,25 @@ use office::table::{Cell, Frame, Reading};
 
 fn read(text: &str) -> Option<(Vec<String>, Vec<Cell>)> {
     let frame = Frame::of_delimited("t.csv", &mut text.as_bytes(), &Reading::default(), &|_| true).ok()?;
-    let cells = frame.columns.iter().flat_map(|column| (0..frame.rows).map(|row| column.cell(row)));
-    let cells = cells.map(with_plain_breaks).collect();
+    let cells = frame.columns.iter().flat_map(|column| (0..frame.rows).map(|row| column.cell(row))).collect();
     Some((frame.names, cells))
-}
-
-/// A cell keeps its own line breaks as they are written.
-fn with_plain_breaks(cell: Cell) -> Cell {
-    match cell {
-        Cell::Text(text) => Cell::Text(text.replace("\r\n", "\n").replace('\r', "\n")),
-        other => other,
-    }
 }
 
 pub fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let table = read(text);
     assert!(table.iter().flat_map(|(_, cells)| cells).filter_map(Cell::number).all(f64::is_finite));
-    if !text.contains(['\r', '\u{feff}']) {
-        assert_eq!(table, read(&text.replace('\n', "\r")));
-        assert_eq!(table, read(&format!("\u{feff}{}", text.replace('\n', "\r\n"))));
+    if text.contains(['\r', '\u{feff}']) {
+        return;
+    }
+    for (mark, ending) in [("", "\r"), ("\u{feff}", "\r\n")] {
+        // A cell keeps its own line breaks as they are written.
+        let mut expected = table.clone();
+        for cell in expected.iter_mut().flat_map(|(_, cells)| cells) {
+            if let Cell::Text(text) = cell {
+                *text = text.replace('\n', ending);
+            }
+        }
+        assert_eq!(expected, read(&format!("{mark}{}", text.replace('\n', ending))));
     }
 }
