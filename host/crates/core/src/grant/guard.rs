@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::names::Names;
+use super::names::{Names, ends_in_any_case};
 
 static OBEYED: LazyLock<Names> = LazyLock::new(|| Names::parse(include_str!("guarded.gitignore")));
 
@@ -29,20 +29,12 @@ impl Guard {
 
     pub fn covers(&self, path: &Path) -> bool {
         let is_listed = |path: &Path| {
-            OBEYED.matches(path, true) || self.also.iter().any(|ending| ends_in_any_case(path, ending))
+            let mut endings = self.also.iter().filter(|ending| ending.file_name().is_some());
+            OBEYED.matches(path) || endings.any(|ending| ends_in_any_case(path, ending))
         };
         let mut way = path.ancestors().take_while(|above| *above != self.anchor);
         path.starts_with(&self.anchor) && !self.except.contains(path) && way.any(is_listed)
     }
-}
-
-fn ends_in_any_case(path: &Path, ending: &Path) -> bool {
-    let mut parts = path.iter().rev();
-    ending.file_name().is_some()
-        && ending
-            .iter()
-            .rev()
-            .all(|wanted| parts.next().is_some_and(|part| part.eq_ignore_ascii_case(wanted)))
 }
 
 #[cfg(test)]

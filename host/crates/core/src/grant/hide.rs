@@ -62,7 +62,7 @@ impl Hide {
     }
 
     fn is_secret(&self, relative: &Path, is_dir: bool) -> bool {
-        is_secret(&self.anchor.join(relative), is_dir)
+        is_secret(&self.anchor.join(relative))
             && !matches!(&self.rule, HideRule::SecretsExcept(shown) if shown.cover(relative, is_dir))
     }
 }

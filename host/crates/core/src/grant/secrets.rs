@@ -14,16 +14,14 @@ const COPIES: &[&str] = &[
 ];
 
 /// Whether `hide_secrets` hides this very file or folder.
-pub fn is_secret(path: &Path, is_dir: bool) -> bool {
+pub fn is_secret(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let mut copied = std::iter::successors(original(&name), |name| original(name));
     // Vim and Emacs also put a dot in front.
     let names_one = |name: String| {
-        [&name, name.trim_start_matches('.')]
-            .iter()
-            .any(|name| SECRETS.matches(&path.with_file_name(name), is_dir))
+        [&name, name.trim_start_matches('.')].iter().any(|name| SECRETS.matches(&path.with_file_name(name)))
     };
-    SECRETS.matches(path, is_dir) || copied.any(names_one)
+    SECRETS.matches(path) || copied.any(names_one)
 }
 
 /// The name that `name` is a copy of. File managers put their mark before the extension.
@@ -49,7 +47,7 @@ mod tests {
 
     #[test]
     fn key_files_and_their_copies_are_secret_and_their_namesakes_are_not() {
-        let is_hidden = |name: &str| is_secret(&Path::new("/work").join(name), false);
+        let is_hidden = |name: &str| is_secret(&Path::new("/work").join(name));
         let secret = ".ENV|.env~|#.env#|.env copy|.env (2)|prod.env.bak|.prod.env.swp|.id_rsa.un~|key.pem.old.bak|\
                       a/.claude/settings.local.json|terraform.tfstate.backup|.env-local|credentials (1).json|secrets copy.json|\
                       credentials - Copy.json|credentials.old.json|.env.BAK|key.pem.BAK|id_rsa_work";

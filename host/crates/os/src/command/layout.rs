@@ -211,11 +211,7 @@ impl Planner<'_> {
                 let is_public = || {
                     open_regular(&real_path(&file)).is_ok_and(|file| Harmless::Certificate.describes(file))
                 };
-                if !kind.is_symlink()
-                    && self.grant.hides_secrets()
-                    && is_secret(&file, kind.is_dir())
-                    && !is_public()
-                {
+                if !kind.is_symlink() && self.grant.hides_secrets() && is_secret(&file) && !is_public() {
                     self.mask(&file, kind.is_dir());
                 }
             }
