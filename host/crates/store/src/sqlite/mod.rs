@@ -7,6 +7,7 @@ mod open;
 mod prune;
 mod queue;
 mod reserve;
+mod schema;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -17,9 +18,9 @@ use async_trait::async_trait;
 use host_core::grant::stores::SUFFIXES;
 use host_core::types::InteractionId;
 use jiff::Timestamp;
-pub use open::FORMAT_VERSION;
 use queue::{Job, Shared};
 use rusqlite::Connection;
+pub use schema::FORMAT_VERSION;
 use tokio::sync::oneshot;
 
 use crate::crash::crash_point;

@@ -1,27 +1,23 @@
 //! Creating, recognising and migrating a store.
 
 use std::fs::OpenOptions;
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, TransactionBehavior};
+use host_core::grant::stores::LOCKS_SUFFIX;
+use rusqlite::Connection;
+use tempfile::NamedTempFile;
 
+use super::schema::{APPLICATION_ID, FORMAT_VERSION, migrate};
 use super::{error_of, git_ignore, lock, reserve};
 use crate::error::{Result, StoreError};
-use crate::folder;
+use crate::folder::{self, with_suffix};
 
 pub const MEMORY: &str = ":memory:";
 
-/// Released ones never change.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001_first.sql"), include_str!("migrations/002_second.sql")];
-
-/// A store's version is the number of migrations that it has had.
-pub const FORMAT_VERSION: usize = MIGRATIONS.len();
-/// "host" in ASCII. It tells our databases from other programs'.
-const APPLICATION_ID: u32 = 0x686f_7374;
+const EMPTY_STORE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/empty.db"));
 
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -36,13 +32,6 @@ pub fn file(path: &Path) -> Result<Connection> {
         // SQLite doesn't wait its turn to enter WAL mode, so processes that start together queue here.
         let _turn = lock::wait_to_migrate(path).map_err(unusable)?;
         let from = version(&connection, path)?;
-        if path.metadata().is_ok_and(|file| file.len() == 0) {
-            // There is nothing to roll back to, and a journal on disk would cost three syncs.
-            connection.execute_batch("PRAGMA journal_mode = MEMORY").map_err(sqlite)?;
-            // So that pruning can give space back in short steps.
-            connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL").map_err(sqlite)?;
-        }
-        connection.execute_batch("PRAGMA journal_mode = WAL").map_err(sqlite)?;
         migrate(&mut connection, from).map_err(sqlite)?;
     }
     lock::mark(path).map_err(unusable)?;
@@ -64,11 +53,24 @@ pub fn memory() -> Result<Connection> {
 
 fn create_privately(path: &Path) -> io::Result<()> {
     folder::create_privately(path.parent().unwrap_or(path))?;
-    // Opening an existing file here would, on closing it, drop this process's SQLite locks.
-    match OpenOptions::new().write(true).create_new(true).mode(0o600).open(path) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-        _ => Ok(()),
+    if path.exists() {
+        return Ok(());
     }
+    // SQLite discards the log of a deleted store only if it finds the file empty.
+    let created = match with_suffix(path, "-wal").exists() {
+        true => OpenOptions::new().write(true).create_new(true).mode(0o600).open(path).map(drop),
+        false => copy_empty_store(path),
+    };
+    created.or_else(|error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
+}
+
+/// It is closed before it has its name, since to close a store's file drops this process's SQLite locks.
+fn copy_empty_store(path: &Path) -> io::Result<()> {
+    lock::mark(path)?;
+    let mut copy = NamedTempFile::new_in(with_suffix(path, LOCKS_SUFFIX))?;
+    copy.write_all(EMPTY_STORE)?;
+    copy.as_file().sync_all()?;
+    Ok(copy.into_temp_path().persist_noclobber(path)?)
 }
 
 fn version(connection: &Connection, path: &Path) -> Result<usize> {
@@ -88,15 +90,4 @@ fn version(connection: &Connection, path: &Path) -> Result<usize> {
         )),
         (_, version, _) => Ok(version as usize),
     }
-}
-
-fn migrate(connection: &mut Connection, from: usize) -> rusqlite::Result<()> {
-    connection.execute_batch("PRAGMA synchronous = NORMAL")?;
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    for migration in &MIGRATIONS[from..] {
-        transaction.execute_batch(migration)?;
-    }
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", FORMAT_VERSION as u32)?;
-    transaction.commit()
 }
