@@ -6,6 +6,7 @@ mod cache;
 mod compiler;
 mod engine;
 mod foreign;
+mod host_calls;
 mod imports;
 mod limits;
 mod linked;

@@ -1,6 +1,7 @@
 //! A loaded plugin, and calls to its exports. Each call gets a fresh instance.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -143,6 +144,7 @@ impl Plugin {
         })?;
         let mut state = InstanceState::new(Access::new(config, Caller::Loop), self.contract);
         state.host = Some(host);
+        let host_calls = state.host_calls.clone();
         let task = Task { system, prompt };
         let gave_up = |message: &str| {
             ErrorCode::Failed.error(format!("the plugin gave up: {}", one_line(message, 2000)))
@@ -150,7 +152,7 @@ impl Plugin {
         let running = self.linked.call_agent(state, async move |exports, store| {
             Ok(exports.call_run(store, &task).await?.map_err(|error| gave_up(&error.message)))
         });
-        running.await?.map_err(|error| Termination::Failed(error.message))
+        host_calls.drive(pin!(running)).await?.map_err(|error| Termination::Failed(error.message))
     }
 
     /// A trap here is the tool's failure, and the agent carries on.

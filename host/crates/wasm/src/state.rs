@@ -8,6 +8,7 @@ use wasmtime::{Engine, Store};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use crate::access::Access;
+use crate::host_calls::HostCalls;
 use crate::limits::{Limits, MAX_HANDLES, MAX_OUTPUT_BYTES};
 use crate::manifest::Declared;
 use crate::wasi_state::{Contract, WasiState};
@@ -21,6 +22,7 @@ pub struct InstanceState {
     pub access: Access,
     /// Only the instance that runs the loop has one.
     pub host: Option<Box<dyn LoopHost>>,
+    pub host_calls: HostCalls,
     pub table: ResourceTable,
     pub wasi: WasiState,
     pub declared: Declared,
@@ -42,6 +44,7 @@ impl InstanceState {
         Self {
             access,
             host: None,
+            host_calls: HostCalls::default(),
             table,
             wasi,
             declared: Declared::default(),

@@ -1,5 +1,6 @@
 //! wit/model.wit.
 
+use futures_util::future::BoxFuture;
 use host_core::types::{ErrorCode, Input, ToolError, ToolSpec};
 use wasmtime::component::Resource;
 
@@ -11,10 +12,23 @@ use crate::{ConversationId, LoopHost};
 
 impl InstanceState {
     pub(super) fn loop_host(&mut self) -> Result<&mut Box<dyn LoopHost>, ToolError> {
-        self.host
-            .as_mut()
-            .ok_or_else(|| ErrorCode::Denied.error("only `run` may use the model and the toolbox"))
+        self.host.as_mut().ok_or_else(not_the_loop)
     }
+
+    /// Awaits `work` off the guest's stack.
+    pub(super) async fn with_loop_host<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut dyn LoopHost) -> BoxFuture<T> + Send + 'static,
+    ) -> Result<T, ToolError> {
+        let mut host = self.host.take().ok_or_else(not_the_loop)?;
+        let (output, host) = self.host_calls.run(async { (work(&mut *host).await, host) }).await;
+        self.host = Some(host);
+        Ok(output)
+    }
+}
+
+fn not_the_loop() -> ToolError {
+    ErrorCode::Denied.error("only `run` may use the model and the toolbox")
 }
 
 impl wit::Host for InstanceState {}
@@ -46,7 +60,7 @@ impl wit::HostConversation for InstanceState {
             wit::Input::User(content) => Input::User(content.into()),
             wit::Input::ToolResult(result) => Input::ToolResult(result.into()),
         });
-        let reply = self.loop_host()?.step(id, inputs.collect()).await;
+        let reply = self.with_loop_host(move |host| host.step(id, inputs.collect())).await?;
         answer(reply.map(|reply| wit::Reply {
             text: reply.text,
             calls: reply.calls.into_iter().map(Into::into).collect(),

@@ -15,20 +15,15 @@ impl wit::Host for InstanceState {
     }
 
     async fn call(&mut self, calls: Vec<wit::ToolCall>) -> Result<Vec<wit::ToolResult>> {
-        Ok(match self.loop_host() {
-            Ok(host) => host
-                .call(calls.into_iter().map(Into::into).collect())
-                .await?
-                .into_iter()
-                .map(Into::into)
-                .collect(),
-            Err(denial) => {
-                let deny = |call: wit::ToolCall| wit::ToolResult {
-                    call_id: call.id,
-                    output: Err(denial.clone().into()),
-                };
-                calls.into_iter().map(deny).collect()
-            }
-        })
+        if let Err(denial) = self.loop_host() {
+            let deny = |call: wit::ToolCall| wit::ToolResult {
+                call_id: call.id,
+                output: Err(denial.clone().into()),
+            };
+            return Ok(calls.into_iter().map(deny).collect());
+        }
+        let results =
+            self.with_loop_host(|host| host.call(calls.into_iter().map(Into::into).collect())).await??;
+        Ok(results.into_iter().map(Into::into).collect())
     }
 }
