@@ -95,6 +95,8 @@ fn the_python_sdk_delegates_through_host_mcp_with_progress_questions_and_cancell
         let prompts = json!({
             "read": prompt(&[&[read("f")]]),
             "ask": prompt(&[&[ask("Colour?"), write("g", "x")]]),
+            "write": prompt(&[&[write("h", "x")]]),
+            "relay": prompt(&[&[write("i", "x")]]),
             "hang": prompt(&[&[hang()]]),
         });
         let args = [
@@ -110,12 +112,14 @@ fn the_python_sdk_delegates_through_host_mcp_with_progress_questions_and_cancell
             "read": r#"["1\twords\n"]"#,
             "progress": ["explore has started", "step 1", "calls read_file", "step 2"],
             "resumed": ["waiting", "waiting", "completed"],
+            "approved": r#"["Wrote 1 bytes to h."]"#,
+            "relayed": r#"["Wrote 1 bytes to i."]"#,
             "asked": ["lead > general-purpose asks: Colour?", "lead > general-purpose wants to create g"],
             "elicited": r#"["teal","Wrote 1 bytes to g."]"#,
         });
         assert_eq!(serde_json::from_str::<Value>(&seen).unwrap(), expected, "{revision}");
         assert_eq!(project.json(&["runs", "list"])[0]["status"], "cancelled");
-        assert_eq!(project.host(&["runs", "audit"]).stdout.matches("relayed by the MCP client").count(), 1);
+        assert_eq!(project.host(&["runs", "audit"]).stdout.matches("relayed by the MCP client").count(), 2);
     }
 }
 

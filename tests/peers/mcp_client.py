@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 import sys
 
 from mcp import Client, StdioServerParameters, stdio_client
@@ -32,6 +33,18 @@ async def main():
         for word in [{"answer": "red"}, {"approve": False}]:
             ends.append((await client.call_tool("resume", {"run_id": ends[0]["run_id"], **word})).structured_content)
         seen["resumed"] = [end["status"] for end in ends]
+
+        waiting = (await client.call_tool("general-purpose", {"prompt": prompts["write"]})).structured_content
+        run = {"run_id": waiting["run_id"]}
+        refusal = (await client.call_tool("resume", {**run, "approve": True})).content[0].text
+        subprocess.run([host, *refusal.split("`")[1].split()[1:]], env=server.env, check=True, capture_output=True)
+        seen["approved"] = (await client.call_tool("resume", run)).content[0].text
+
+    relaying = server.model_copy(update={"args": [*server.args, "--relay-approvals"]})
+    async with Client(stdio_client(relaying), mode=mode) as client:
+        waiting = (await client.call_tool("general-purpose", {"prompt": prompts["relay"]})).structured_content
+        relayed = await client.call_tool("resume", {"run_id": waiting["run_id"], "approve": True})
+        seen["relayed"] = relayed.content[0].text
 
     async with Client(stdio_client(server), mode=mode, elicitation_callback=answer) as client:
         seen["elicited"] = (await client.call_tool("general-purpose", {"prompt": prompts["ask"]})).content[0].text

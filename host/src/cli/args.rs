@@ -107,6 +107,9 @@ pub enum Command {
         /// Deny what would wait for a person, and go on
         #[arg(long)]
         unattended: bool,
+        /// Where the client can't ask a person, take an approval from its model
+        #[arg(long, conflicts_with = "unattended")]
+        relay_approvals: bool,
     },
     /// See and remove what people have allowed for the project
     #[command(after_help = examples(&["host rules list", "host rules remove 'pytest *'"]))]

@@ -111,8 +111,8 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
         Command::Doctor { config, env_file } => doctor::doctor(config, env_file, &global).await,
         Command::Resume(args) => run::resume(&stored_runs(&global)?, args, &global).await,
         Command::Replay { run } => run::replay(&stored_runs(&global)?, &run, &global).await,
-        Command::Mcp { command, agent, unattended } => match command {
-            None => mcp::serve(builder(agent, &global).build()?, unattended).await,
+        Command::Mcp { command, agent, unattended, relay_approvals } => match command {
+            None => mcp::serve(builder(agent, &global).build()?, unattended, relay_approvals).await,
             Some(McpCommand::Login { server, agent }) => {
                 mcp::log_in(&builder(agent, &global).build()?, &server).await
             }

@@ -31,6 +31,7 @@ struct Server {
     agents: Vec<(String, Subagent)>,
     plugin_tools: Vec<Value>,
     unattended: bool,
+    relays_approvals: bool,
     calls: TaskTracker,
     closed: CancellationToken,
 }
@@ -49,7 +50,7 @@ struct AnswerArguments {
     reason: Option<String>,
 }
 
-pub async fn serve(runner: Runner, unattended: bool) -> Result<Exit> {
+pub async fn serve(runner: Runner, unattended: bool, relays_approvals: bool) -> Result<Exit> {
     let name = |(agent, number): (Subagent, usize)| {
         let is_fit = is_identifier(&agent.name) && agent.name != RESUME;
         (
@@ -72,8 +73,15 @@ pub async fn serve(runner: Runner, unattended: bool) -> Result<Exit> {
     }
     let calls = TaskTracker::new();
     let closed = CancellationToken::new();
-    let server =
-        Server { runner, agents, plugin_tools, unattended, calls: calls.clone(), closed: closed.clone() };
+    let server = Server {
+        runner,
+        agents,
+        plugin_tools,
+        unattended,
+        relays_approvals,
+        calls: calls.clone(),
+        closed: closed.clone(),
+    };
     server.serve(rmcp::transport::stdio()).await?.waiting().await?;
     closed.cancel();
     calls.close();
@@ -159,9 +167,7 @@ impl ServerHandler for Server {
                 self.runner.run(task).await
             }
             None if request.name == RESUME && attendance == Attendance::Away && !asks_between_calls => {
-                let AnswerArguments { run_id, interaction, answer, approve, reason } = typed(arguments)?;
-                let word = approve.map(|yes| if yes { Answer::Approve } else { Answer::rejection(reason) });
-                self.resume(&run_id, interaction, answer.map(Answer::Text).or(word), Some(RELAYED)).await
+                return respond(self.relay(typed(arguments)?, &context).await, false);
             }
             None => {
                 return Err(ErrorData::invalid_params(
@@ -200,6 +206,31 @@ fn respond(
 }
 
 impl Server {
+    /// Takes what the client's model says that the user said.
+    async fn relay(
+        &self,
+        AnswerArguments { run_id, interaction, answer, approve, reason }: AnswerArguments,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<(RunId, Outcome), Error> {
+        self.open_interactions(&run_id).await?;
+        if let Some(outcome) =
+            self.runner.runs()?.outcome(&run_id).await?.filter(|outcome| !outcome.resumable)
+        {
+            return Ok((run_id, outcome));
+        }
+        if approve == Some(true) && !self.relays_approvals {
+            let command = format!("host resume {run_id} --approve");
+            let folder = std::env::current_dir().unwrap_or_default();
+            return Err(Error::Request(format!(
+                "only the user can approve. Ask them to run `{command}` in {}, and then call `{RESUME}` with only `run_id`",
+                folder.display()
+            )));
+        }
+        let word = approve.map(|yes| if yes { Answer::Approve } else { Answer::rejection(reason) });
+        let run = self.resume(&run_id, interaction, answer.map(Answer::Text).or(word), Some(RELAYED)).await?;
+        Ok((run_id, self.follow(run, context).await))
+    }
+
     async fn resume(
         &self,
         run: &RunId,
