@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::channels::markup::MARKDOWN;
+use crate::channels::services::markup::MARKDOWN;
 use crate::channels::split::split;
 use crate::channels::styled::{Span, of_markdown, plain_text};
 

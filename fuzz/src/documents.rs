@@ -1,4 +1,4 @@
-//! A Word document or a page keeps its plain text whatever is around it, and its tables keep [their laws](crate::cells).
+//! A Word document, a slide or a page keeps its plain text whatever is around it, and its tables keep [their laws](crate::cells).
 
 use documents::{Document, Options};
 use office::xml::{self, Element};
@@ -7,10 +7,11 @@ use office::{File, Package};
 use crate::archive::{self, relationships};
 use crate::cells::check_table;
 
-/// After a `w`, the parts of a Word document. Else HTML.
+/// After a `w`, the parts of a Word document, and after a `p` a slide and its notes. Else HTML.
 pub fn check(input: &[u8]) {
     match input {
         [b'w', rest @ ..] => crate::sections(rest).map(check_docx),
+        [b'p', rest @ ..] => crate::sections(rest).map(check_pptx),
         _ => crate::sections(input).map(check_html),
     };
 }
@@ -42,6 +43,19 @@ fn check_docx([body, styles, numbering, notes]: [&str; 4]) {
     for text in runs.filter(|run| run.find("rPr").is_none()).flat_map(|run| run.all("t")) {
         assert!(shown.contains(&letters(text.text().unwrap_or_default())));
     }
+}
+
+fn check_pptx([shapes, notes]: [&str; 2]) {
+    let slides = format!(r#"<part xmlns:r="{}"><sldId r:id="slide"/></part>"#, Package::RELATIONSHIPS);
+    let bytes = archive::of(&[
+        ("_rels/.rels", &relationships(&[("officeDocument", "ppt/presentation.xml")])),
+        ("ppt/presentation.xml", &slides),
+        ("ppt/_rels/presentation.xml.rels", &relationships(&[("slide", "s.xml")])),
+        ("ppt/s.xml", &format!("<sld><sp><txBody><p><r><t>Opening</t></r></p></txBody></sp>{shapes}</sld>")),
+        ("ppt/_rels/s.xml.rels", &relationships(&[("notesSlide", "n.xml")])),
+        ("ppt/n.xml", &format!("<notes>{notes}</notes>")),
+    ]);
+    assert!(markdown("t.pptx", bytes).is_none_or(|markdown| markdown.contains("Opening")));
 }
 
 fn check_html([html]: [&str; 1]) {

@@ -12,8 +12,14 @@ pub mod hook_output;
 pub mod label_log;
 #[path = "../../host/crates/server/src/markdown.rs"]
 pub mod markdown;
+#[path = "../../host/src/cli/chat/mentions.rs"]
+pub mod mentions;
+#[path = "../../host/crates/tools/src/ocr/reading.rs"]
+pub mod ocr;
 #[path = "../../host/crates/store/src/postgres/url.rs"]
 pub mod postgres_url;
+#[path = "../../host/src/cli/markdown/mod.rs"]
+pub mod terminal_markdown;
 #[path = "../../host/crates/model/src/wire/schema.rs"]
 pub mod tool_schema;
 #[path = "../../host/src/cli/plugin/install/yaml_edit.rs"]
@@ -21,10 +27,35 @@ pub mod yaml_edit;
 
 #[path = "../../host/crates/server/src/channels"]
 pub mod channels {
-    #[path = "services/markup.rs"]
-    pub mod markup;
+    pub mod message;
     pub mod split;
     pub mod styled;
+
+    pub mod services {
+        #[path = "discord/events.rs"]
+        pub mod discord;
+        #[path = "feishu/events.rs"]
+        pub mod feishu;
+        pub mod fields;
+        pub mod markup;
+        #[path = "slack/events.rs"]
+        pub mod slack;
+        #[path = "telegram/updates.rs"]
+        pub mod telegram;
+        #[path = "whatsapp/posts.rs"]
+        pub mod whatsapp;
+    }
+}
+
+#[path = "../../host/src/cli/init"]
+pub mod init {
+    mod files;
+    mod hooks;
+    mod lead;
+    mod permissions;
+    pub mod settings;
+    pub mod takeover;
+    pub mod yaml;
 }
 
 #[path = "../../host/crates/runtime/src/output"]

@@ -2,7 +2,9 @@
 
 mod archive;
 mod cells;
+pub mod chat_events;
 pub mod chat_markup;
+pub mod claude_settings;
 pub mod commands;
 pub mod documents;
 pub mod front_matter;
@@ -16,9 +18,11 @@ pub mod pdf;
 pub mod prose;
 pub mod records;
 pub mod schemas;
+pub mod sheet_edits;
 mod shell_words;
 pub mod store_url;
 pub mod tables;
+pub mod terminal;
 pub mod tool_calls;
 pub mod workbooks;
 pub mod yaml_edits;

@@ -22,6 +22,10 @@ static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER
     Ok("records") => host_fuzz::records::check,
     Ok("documents") => host_fuzz::documents::check,
     Ok("pdf") => host_fuzz::pdf::check,
+    Ok("chat-events") => host_fuzz::chat_events::check,
+    Ok("claude-settings") => host_fuzz::claude_settings::check,
+    Ok("sheet-edits") => host_fuzz::sheet_edits::check,
+    Ok("terminal") => host_fuzz::terminal::check,
     _ => panic!("set PARSER to the name of a folder in fuzz/seeds"),
 });
 

@@ -3,12 +3,13 @@
 use anyhow::Result;
 use host::text::one_line;
 use host::{Labels, Runner};
+use host_core::text::count;
 use serde_json::json;
 
 use super::Exit;
 use super::args::LabelsCommand;
 use super::options::Global;
-use super::output::{count, note, print, print_json};
+use super::output::{note, print, print_json};
 
 pub fn labels(runner: &Runner, command: LabelsCommand, global: &Global) -> Result<Exit> {
     match command {

@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::OptionFuture;
 use host::*;
+use host_core::text::count;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Exit;
 use super::ask::{Terminal, describe, describe_rule};
 use super::input::{Input, Wait};
 use super::options::{Always, Global, ResumeArgs, TaskArgs, TurnArgs};
-use super::output::{count, note, note_as_is, print, print_json, quoted};
+use super::output::{note, note_as_is, print, print_json, quoted};
 use super::progress::Progress;
 
 const REDRAW_INTERVAL: Duration = Duration::from_millis(100);

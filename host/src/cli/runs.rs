@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 use host::text::one_line;
 use host::{LogEntry, LogKind, RunFilter, RunId, RunInfo, RunTree, Runs};
+use host_core::text::count;
 use serde_json::json;
 
 use super::args::RunsCommand;
 use super::options::Global;
-use super::output::{count, note, print, print_json, quoted, seconds};
+use super::output::{note, print, print_json, quoted, seconds};
 use super::{Exit, changes, labels, stored_runs};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(150);

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use host::text::{one_line, suggest};
 use host::{Error, Run, RunId, RunInfo, Usage};
+use host_core::text::count;
 
 use super::Chat;
-use crate::cli::output::{count, note, width};
+use crate::cli::output::{note, width};
 use crate::cli::runs::log_lines;
 
 const HELP: &str = include_str!("help.txt");

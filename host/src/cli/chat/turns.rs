@@ -5,11 +5,12 @@ use std::fmt::Write;
 use console::style;
 use host::text::{clean, one_line};
 use host::{Changes, Error, FileDiff, Outcome, Status, Turn};
+use host_core::text::count;
 
 use super::Chat;
 use crate::cli::changes::describe_undo;
 use crate::cli::markdown::Markdown;
-use crate::cli::output::{count, note, note_as_is, quoted_diff, seconds, width};
+use crate::cli::output::{note, note_as_is, quoted_diff, seconds, width};
 
 const MAX_TURNS_SHOWN: usize = 10;
 const MAX_FILES_SHOWN: usize = 10;

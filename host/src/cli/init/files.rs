@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use host::Error;
-use host::text::one_line;
-use host_config::{AgentConfig, FrontMatter, Source, claude_code, markdown_files};
+use host_config::{AgentConfig, ConfigError, FrontMatter, Source, claude_code, markdown_files};
+use host_core::text::{count, one_line};
 use serde_json::Value;
 use url::Url;
 
 use super::takeover::Takeover;
-use crate::cli::output::count;
 
 pub const AGENTS: &str = ".claude/agents";
 const SKILL_ROOTS: [&str; 3] = [".claude/skills", ".claude/commands", ".agents/skills"];
@@ -17,7 +15,7 @@ const SKILL_ROOTS: [&str; 3] = [".claude/skills", ".claude/commands", ".agents/s
 const KNOWN: &[&str] =
     &["agents", "skills", "commands", "rules", "hooks", "CLAUDE.md", "settings.json", "settings.local.json"];
 
-pub fn read(takeover: &mut Takeover) -> Result<(), Error> {
+pub fn read(takeover: &mut Takeover) -> Result<(), ConfigError> {
     let dir = takeover.dir.clone();
     let rules = markdown_files(&dir.join(".claude/rules")).unwrap_or_default();
     takeover.context =

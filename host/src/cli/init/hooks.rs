@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use host_config::{HookEvent, claude_code};
 use host_core::grant::MCP_PREFIX;
+use host_core::text::count;
 use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::takeover::{Hook, Takeover};
-use crate::cli::output::count;
 
 /// The events at which a hook can prevent something.
 const GUARDS: [&str; 3] = ["PreToolUse", "PermissionRequest", "UserPromptSubmit"];

@@ -5,10 +5,10 @@ use std::path::Path;
 use host_config::claude_code::ToolPattern;
 use host_config::without_dots;
 use host_core::grant::{CommandLine, CommandRules, HostPattern, MCP_PREFIX, Patterns, Permission};
+use host_core::text::count;
 use serde_json::{Map, Value};
 
 use super::takeover::Takeover;
-use crate::cli::output::count;
 
 pub const KEYS: [&str; 4] = ["allow", "ask", "deny", "defaultMode"];
 

@@ -1,7 +1,6 @@
 //! Claude Code's settings.json. Each key is taken over, or is named among what was not.
 
-use host::Error;
-use host_config::Source;
+use host_config::{ConfigError, Source};
 use serde_json::{Map, Value};
 
 use super::takeover::Takeover;
@@ -14,7 +13,7 @@ const MANAGED: &str = "/etc/claude-code/managed-settings.json";
 /// A key with one of these words may hold an agent back.
 const LIMITING: [&str; 8] = ["allow", "den", "disable", "block", "only", "ignore", "sandbox", "strict"];
 
-pub fn read(takeover: &mut Takeover) -> Result<(), Error> {
+pub fn read(takeover: &mut Takeover) -> Result<(), ConfigError> {
     let mut rules = Map::new();
     let mut are_hooks_off = false;
     for name in FILES.into_iter().filter(|name| takeover.dir.join(name).exists()).collect::<Vec<_>>() {

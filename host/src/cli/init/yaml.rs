@@ -1,9 +1,9 @@
 //! The agent.yaml for a set-up that was taken over.
 
-use host::text::one_line;
 use host_config::HookEvent;
 use host_config::claude_code::CONTEXT_FILES;
 use host_core::grant::{Permission, Right, Selector};
+use host_core::text::one_line;
 use serde_json::json;
 
 use super::takeover::{Hook, Takeover};

@@ -1,7 +1,7 @@
 //! Markdown as lines of a given width.
 
 use console::{Style, measure_text_width, pad_str};
-use host::text::clean;
+use host_core::text::clean;
 use pulldown_cmark::{Alignment, Event, LinkType, Parser, Tag, TagEnd};
 
 /// Text that has one of these may still turn out to be markup.

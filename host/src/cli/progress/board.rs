@@ -6,9 +6,10 @@ use std::time::Instant;
 use console::{Alignment, pad_str, truncate_str};
 use host::text::one_line;
 use host::{Activity, Event, EventKind, Outcome, RunId, Status, Usage};
+use host_core::text::count;
 use serde_json::Value;
 
-use crate::cli::output::{count, seconds};
+use crate::cli::output::seconds;
 
 #[derive(Default)]
 pub struct Board {

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use console::{style, truncate_str};
 use host::RunId;
 use host::text::{clean, one_line};
+use host_core::text::count;
 use serde_json::Value;
 use similar::TextDiff;
 
 use super::board::call_summary;
-use crate::cli::output::{count, quoted, quoted_diff, width};
+use crate::cli::output::{quoted, quoted_diff, width};
 
 const MAX_OUTPUT_LINES: usize = 10;
 const MAX_EDIT_LINES: usize = 16;

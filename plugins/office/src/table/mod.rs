@@ -24,7 +24,7 @@ pub use delimited::read as read_delimited;
 pub use frame::{Frame, Reading};
 pub use html::in_markdown;
 pub use number::{Decimal, is_number};
-pub use workbook::read as read_workbook;
+pub use workbook::{read as read_workbook, with_sheets};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Cell {

@@ -7,7 +7,7 @@ use host_runtime::{Error, Response};
 
 use super::answers::{self, Word};
 use super::conversation::{Conversation, ConversationState};
-use super::message::Message;
+use super::message::{Message, is_command};
 use super::places::is_child;
 use super::reply::Outgoing;
 use super::wording::{list_children, transcript, what_waits};
@@ -15,27 +15,6 @@ use super::wording::{list_children, transcript, what_waits};
 const HELP: &str = "/status, /stop, /new\n/approve [ID] [REASON], /reject [ID] [REASON], /answer [ID] TEXT, /choose [ID] NUMBER\n\
     /queue [MODE] [debounce:2s] [cap:25] [drop:old], /queue reset\n\
     /subagents, /subagents log NUMBER, /subagents spawn AGENT TASK, /subagents kill NUMBER|all";
-const COMMANDS: [&str; 11] = [
-    "/help",
-    "/start",
-    "/status",
-    "/stop",
-    "/new",
-    "/approve",
-    "/reject",
-    "/answer",
-    "/choose",
-    "/queue",
-    "/subagents",
-];
-
-pub fn is_command(text: &str) -> bool {
-    text.split_whitespace().next().is_some_and(|first| COMMANDS.contains(&first))
-}
-
-pub fn is_verdict(text: &str) -> bool {
-    matches!(text.split_whitespace().next(), Some("/approve" | "/reject"))
-}
 
 pub enum Command {
     Answer(Response),

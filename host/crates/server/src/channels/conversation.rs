@@ -8,7 +8,7 @@ use host_runtime::service::{CONVERSATION, Change, RunRecord, ServiceSession, Ser
 use host_runtime::{Error, LogKind, StoreError};
 use serde::{Deserialize, Serialize};
 
-use super::message::ConversationKey;
+use super::conversation_key::ConversationKey;
 use super::outbox::Outbox;
 use super::places::is_child;
 use super::reply::{Outgoing, OutgoingFile, Reply};

@@ -9,9 +9,8 @@ use host_runtime::Error;
 use host_runtime::service::{Change, ChannelConfig, SEEN, ServiceStore, crash_point};
 use serde_json::{Value, json};
 
-use super::commands;
 use super::conversation::ConversationState;
-use super::message::Message;
+use super::message::{self, Message};
 use super::pending::PendingMessage;
 use super::places::Places;
 use super::transport::{Inbox, Transport};
@@ -40,7 +39,7 @@ impl Inbox for Channel {
         let seen_key = format!("{}/{}", self.name, message.id);
         let Message { sender, text, .. } = &message;
         let mut pending = None;
-        let is_allowed = self.config.allows(sender) || self.admits(sender) && commands::is_verdict(text);
+        let is_allowed = self.config.allows(sender) || self.admits(sender) && message::is_verdict(text);
         let _among_workers = if is_allowed {
             store.take_turn(&format!("peer {}/{}", self.name, message.peer)).await?
         } else {
@@ -135,7 +134,7 @@ impl Channel {
         let mut recent: Vec<Value> = self.store().get(RECENT, &recent_key).await?.unwrap_or_default();
         let is_addressed = message.is_direct()
             || *mentioned == Some(true)
-            || commands::is_command(text)
+            || message::is_command(text)
             || self.config.require_mention == Some(false);
         let pending = is_addressed.then(|| {
             let agents = self.manager.service.route(&self.name, peer).agents;
@@ -158,7 +157,7 @@ impl Channel {
 /// What the agents are told before a group's message. It uses up `recent`, unless that is a command, which no agent reads.
 fn group_note(message: &Message, recent: &mut Vec<Value>) -> Option<String> {
     let Message { sender, text, .. } = message;
-    let earlier = if commands::is_command(text) { Vec::new() } else { std::mem::take(recent) };
+    let earlier = if message::is_command(text) { Vec::new() } else { std::mem::take(recent) };
     let about = json!({"said_before_to_others": earlier, "now_speaking": sender, "message_starts": one_line(text, 40)});
     (!message.is_direct()).then(|| format!("{FROM_THE_HOST} This is a group. {about}"))
 }

@@ -1,11 +1,22 @@
-//! What comes in on a channel, and whose conversation it is.
+//! What comes in on a channel.
 
-use host_core::types::Digest;
-use host_runtime::service::Peer;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub const MAX_ID_BYTES: usize = 256;
+const COMMANDS: [&str; 11] = [
+    "/help",
+    "/start",
+    "/status",
+    "/stop",
+    "/new",
+    "/approve",
+    "/reject",
+    "/answer",
+    "/choose",
+    "/queue",
+    "/subagents",
+];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -78,34 +89,10 @@ pub struct Receipt {
     pub status: &'static str,
 }
 
-/// One agent's place in a chat. It has one conversation at a time.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct ConversationKey {
-    pub agent: String,
-    pub channel: String,
-    pub peer: String,
-    #[serde(default)]
-    pub thread: Option<String>,
+pub fn is_command(text: &str) -> bool {
+    text.split_whitespace().next().is_some_and(|first| COMMANDS.contains(&first))
 }
 
-impl ConversationKey {
-    pub fn new(agent: &str, channel: &str, peer: &str) -> Self {
-        Self { agent: agent.into(), channel: channel.into(), peer: peer.into(), thread: None }
-    }
-
-    pub fn id(&self) -> String {
-        self.session(0)
-    }
-
-    /// After `/new` has been said that often. Only a peer's id can have a slash or a colon, so no two share a name.
-    pub fn session(&self, restarts: u32) -> String {
-        let Self { agent, channel, peer, thread } = self;
-        let thread = thread.as_ref().map(|thread| format!(":t{:.16}", Digest::of(thread).as_str()));
-        let restarts = (restarts > 0).then(|| format!(":{restarts}"));
-        format!("{agent}/{channel}{}{}/{peer}", thread.unwrap_or_default(), restarts.unwrap_or_default())
-    }
-
-    pub fn to_peer(&self) -> Peer {
-        Peer { channel: self.channel.clone(), id: self.peer.clone() }
-    }
+pub fn is_verdict(text: &str) -> bool {
+    matches!(text.split_whitespace().next(), Some("/approve" | "/reject"))
 }

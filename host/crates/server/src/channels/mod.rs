@@ -4,6 +4,7 @@
 mod answers;
 mod commands;
 mod conversation;
+mod conversation_key;
 mod doctor;
 mod inbox;
 mod message;
@@ -26,12 +27,13 @@ use std::time::{Duration, Instant};
 
 use axum::http::HeaderMap;
 use conversation::ConversationState;
+pub use conversation_key::ConversationKey;
 pub use doctor::diagnose_channels;
 use host_core::backoff::backoff;
 use host_runtime::Error;
 use host_runtime::service::{self, CONVERSATION, Change};
 use inbox::Channel;
-pub use message::{ConversationKey, Receipt};
+pub use message::Receipt;
 use outbox::Outbox;
 use pending::{PENDING, PendingMessage};
 pub use reply::{Outgoing, Reply};

@@ -3,7 +3,8 @@
 use host_runtime::service::Change;
 use serde::{Deserialize, Serialize};
 
-use super::message::{ConversationKey, Message};
+use super::conversation_key::ConversationKey;
+use super::message::Message;
 
 pub const PENDING: &str = "pending";
 

@@ -4,7 +4,7 @@ use host_core::types::{Digest, RunId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::message::ConversationKey;
+use super::conversation_key::ConversationKey;
 use super::styled::{self, Span};
 
 #[derive(Clone, Serialize, Deserialize)]

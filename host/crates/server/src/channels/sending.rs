@@ -7,7 +7,7 @@ use std::time::Duration;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use host_core::text::one_line;
 
-use super::message::ConversationKey;
+use super::conversation_key::ConversationKey;
 use super::places::{Places, is_child};
 use super::reply::{Outgoing, Reply};
 use super::split::split;

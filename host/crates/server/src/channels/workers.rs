@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::commands;
 use super::conversation::Conversation;
-use super::message::ConversationKey;
+use super::conversation_key::ConversationKey;
+use super::message;
 use super::outbox::Outbox;
 use super::pending::PendingMessage;
 use super::taking::take;
@@ -49,7 +49,7 @@ impl Workers {
     /// Gives a message to each of its agents: all at once or, under `sequential`, each after the last has answered.
     pub fn dispatch(self: &Arc<Self>, pending: PendingMessage) {
         let takes_turns = self.manager.service.broadcast_strategy() == Strategy::Sequential
-            && !commands::is_command(&pending.message.text)
+            && !message::is_command(&pending.message.text)
             && (pending.agents.len() > 1 || pending.after.is_some());
         let shared = Arc::new(Mutex::new(pending.clone()));
         if !takes_turns {

@@ -15,7 +15,7 @@ use std::io::Cursor;
 use calamine::{Data, Dimensions, Reader, Sheet, SheetType, SheetVisible, Sheets};
 use display::{Display, Format, Position, address};
 use host_sdk::{Error, Result};
-pub(super) use write::with_sheets;
+pub use write::with_sheets;
 
 use super::{Cell, Table};
 use crate::File;

@@ -3,6 +3,7 @@
 mod api;
 mod discord;
 mod feishu;
+mod fields;
 mod markup;
 mod slack;
 mod telegram;

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::channels::message::{IncomingFile, Message, Quote};
-use crate::channels::services::api::Fields;
+use crate::channels::services::fields::Fields;
 
 /// An ordinary message, and a reply. The rest are notices of Discord's own.
 const MESSAGE_TYPES: [u64; 2] = [0, 19];

@@ -10,7 +10,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 
 use super::{Discord, events};
-use crate::channels::services::api::{Fields, Frame, Socket, lost};
+use crate::channels::services::api::{Frame, Socket, lost};
+use crate::channels::services::fields::Fields;
 use crate::channels::transport::{Inbox, Result, ServiceError};
 
 const SESSION: &str = "discord session";

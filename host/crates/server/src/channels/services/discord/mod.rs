@@ -15,7 +15,8 @@ use reqwest::multipart::Form;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::{Answer, Api, Fields, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::api::{Answer, Api, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::fields::Fields;
 use super::markup::MARKDOWN;
 use crate::channels::message::Message;
 use crate::channels::reply::{Button, Reply};

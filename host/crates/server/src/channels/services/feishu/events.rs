@@ -1,9 +1,15 @@
 //! Feishu's events, as our messages.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use crate::channels::message::{IncomingFile, Message, Quote};
-use crate::channels::services::api::Fields;
+use crate::channels::services::fields::Fields;
+
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("@_(?:user_[0-9]+|all)").expect("it is a pattern"));
 
 /// `None` for what has no person behind it.
 pub fn message(event: &Value, bot: &str) -> Option<Message> {
@@ -33,20 +39,21 @@ pub fn message(event: &Value, bot: &str) -> Option<Message> {
         _ => message.unreadable.push("that kind of message".into()),
     }
 
-    // The text has keys such as `@_user_1`, and the last come first so that none is taken for the start of another.
+    // The text has a key such as `@_user_1` for each.
     let mentions = posted["mentions"].items();
-    let is_bot = |mention: &Value| mention["id"]["open_id"] == bot;
-    message.mentioned = Some(mentions.iter().any(is_bot));
-    for mention in mentions.iter().rev().filter(|mention| !mention["key"].text().is_empty()) {
-        let key = mention["key"].text();
-        let rest = message
-            .text
-            .trim()
-            .strip_prefix(key)
-            .map(str::trim)
-            .filter(|rest| is_bot(mention) && !rest.is_empty());
-        message.text = rest.unwrap_or(&message.text).replace(key, &format!("@{}", mention["name"].text()));
-    }
+    let is_bot = |mention: &&Value| mention["id"]["open_id"] == bot;
+    let mention_of = |key: &str| mentions.iter().find(|mention| mention["key"] == key);
+    message.mentioned = Some(mentions.iter().any(|mention| is_bot(&mention)));
+    let written = message.text.trim();
+    let call = MENTION
+        .find(written)
+        .filter(|key| key.start() == 0 && mention_of(key.as_str()).filter(is_bot).is_some());
+    let own =
+        call.map(|key| written[key.end()..].trim()).filter(|rest| !rest.is_empty()).unwrap_or(&message.text);
+    let named = |key: &Captures| {
+        mention_of(&key[0]).map_or(key[0].into(), |mention| format!("@{}", mention["name"].text()))
+    };
+    message.text = MENTION.replace_all(own, named).into();
     Some(message)
 }
 
@@ -101,10 +108,12 @@ fn read_post(post: &Value, message: &mut Message) {
 
 fn add_file(content: &Value, message: &mut Message) {
     let kind = if content["file_key"].is_string() { "file" } else { "image" };
-    let reference = format!(
-        "im/v1/messages/{}/resources/{}?type={kind}",
-        message.id,
-        content[format!("{kind}_key")].text()
-    );
+    let key = content[format!("{kind}_key")].text();
+    // They go into a path that is fetched with the app's token.
+    let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if !is_plain(key) || !is_plain(&message.id) {
+        return message.unreadable.push("a file with such a key".into());
+    }
+    let reference = format!("im/v1/messages/{}/resources/{key}?type={kind}", message.id);
     message.files.push(IncomingFile { name: content["file_name"].id().unwrap_or(kind.into()), reference });
 }

@@ -15,7 +15,8 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 
-use super::api::{Answer, Api, Fields, answer, download, file_part, picture_type};
+use super::api::{Answer, Api, answer, download, file_part, picture_type};
+use super::fields::Fields;
 use super::markup::{Markup, ZERO_WIDTH, escape_marks, markdown_link};
 use crate::channels::reply::{Button, Reply};
 use crate::channels::styled::{Span, plain_text};

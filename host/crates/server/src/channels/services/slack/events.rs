@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::channels::commands::is_command;
+use crate::channels::message::is_command;
 use crate::channels::message::{IncomingFile, Message};
-use crate::channels::services::api::Fields;
+use crate::channels::services::fields::Fields;
 
 /// The rest are edits, and notices of Slack's own.
 const SUBTYPES: [&str; 4] = ["", "file_share", "thread_broadcast", "me_message"];

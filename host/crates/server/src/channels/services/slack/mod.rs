@@ -10,7 +10,8 @@ use host_runtime::service::ChannelConfig;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::{Answer, Api, Fields, Frame, answer, download, lost, shortened, utf16_len};
+use super::api::{Answer, Api, Frame, answer, download, lost, shortened, utf16_len};
+use super::fields::Fields;
 use super::markup::Markup;
 use crate::channels::reply::{Button, Reply};
 use crate::channels::styled::Span;

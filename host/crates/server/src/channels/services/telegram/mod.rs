@@ -12,7 +12,8 @@ use reqwest::multipart::Form;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::api::{Api, Fields, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::api::{Api, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::fields::Fields;
 use crate::channels::reply::Reply;
 use crate::channels::styled::{Span, plain_text};
 use crate::channels::transport::{Inbox, Limits, Place, Probe, Result, ServiceError, Transport};

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::channels::message::{IncomingFile, Message, Quote};
-use crate::channels::services::api::Fields;
+use crate::channels::services::fields::Fields;
 
 const NOT_THEIR_WORDS: [&str; 3] = ["forward_origin", "forward_date", "via_bot"];
 const UNREADABLE: [(&str, &str); 11] = [

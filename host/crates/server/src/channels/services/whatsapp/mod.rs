@@ -17,7 +17,8 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::api::{Api, Fields, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::api::{Api, answer, download, file_part, picture_type, shortened, utf16_len};
+use super::fields::Fields;
 use super::markup::Markup;
 use crate::channels::reply::{Button, Reply};
 use crate::channels::styled::Span;

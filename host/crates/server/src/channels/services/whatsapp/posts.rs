@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::channels::message::{IncomingFile, Message, Quote};
-use crate::channels::services::api::Fields;
+use crate::channels::services::fields::Fields;
 
 /// `None` for what nobody expects an answer to.
 pub fn message(posted: &Value, own_number: &str) -> Option<Message> {
