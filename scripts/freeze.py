@@ -18,12 +18,13 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 SECRET = "the-secret-of-the-channel"
+STORE = Path(__file__).resolve().parent.parent / "host/crates/store/src"
 
 
 class Release:
     def __init__(self, host: Path, folder: Path) -> None:
         self.host, self.folder = host, folder
-        self.env = {"XDG_CACHE_HOME": str(folder.parent / "cache"), "HOST_TOKEN": SECRET, "CHANNEL_SECRET": SECRET}
+        self.env = {"HOME": str(folder.parent), "PATH": "/usr/bin", "HOST_TOKEN": SECRET, "CHANNEL_SECRET": SECRET}
 
     def start(self, *args: str) -> subprocess.Popen[str]:
         command, null = [str(self.host), *args], subprocess.DEVNULL
@@ -64,7 +65,9 @@ class Release:
 
     def run_all(self) -> str:
         """Leave runs that finished, wait and crashed. Give the events of those that came to rest."""
-        tasks = [["Finish", "--session", "diary"], ["Ask"], ["Confirm"], ["Team"]]
+        self.output("check")  # Else the events would tell of compiling, which a warm cache spares.
+        self.output("users", "add", "ann", "--role", "approver")
+        tasks = [["Triage", "--session", "mail"], ["Finish", "--session", "diary"], ["Ask"], ["Confirm"], ["Team"]]
         events = "".join(self.output("run", "agent.yaml", "--json", "-p", *task) for task in tasks)
         with self.start("run", "agent.yaml", "-p", "Crash") as doomed:
             self.wait_for("SELECT 1 FROM calls JOIN runs ON run = id WHERE description = 'Linger' AND kind = 'stamp'")
@@ -86,8 +89,8 @@ class Release:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("host", type=Path, help="the host binary")
-    parser.add_argument("guest", type=Path, help="tests/guests/frozen, built")
-    parser.add_argument("release", type=Path, help="a folder that has project/")
+    parser.add_argument("guest", type=Path, help="the release's guest under tests/guests, built")
+    parser.add_argument("release", type=Path, help="a folder that has project/ and wit/")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         outside = Path(name).resolve()
@@ -102,7 +105,10 @@ def main() -> None:
             "store.sql": lambda: "\n".join(release.dump(guest)) + "\n",
         }
         for file, record in records.items():
-            (args.release / file).write_text(record().replace(str(outside), "$OUTSIDE").replace(guest, "$GUEST"))
+            # The folder's path stays, since journals know prompts by their digests. To a test, the project has moved.
+            (args.release / file).write_text(record().replace(guest, "$GUEST"))
+    for database in ("sqlite", "postgres"):
+        shutil.copytree(STORE / database / "migrations", args.release / "migrations" / database, dirs_exist_ok=True)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,50 @@
-//! What release 0.1.0 promised still holds. Its files under tests/frozen never change.
+//! What each release promised still holds. Its files under tests/frozen never change.
 
 #[path = "../frozen/0.1.0/api.rs"]
-mod api;
+mod api_0_1;
+#[path = "../frozen/0.2.0/api.rs"]
+mod api_0_2;
 
 use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
-fn frozen(file: &str) -> String {
-    std::fs::read_to_string(checkout("tests/frozen/0.1.0").join(file)).unwrap()
+struct Release {
+    folder: &'static str,
+    guest: &'static str,
 }
 
-fn project() -> Project {
-    let project = Project::copy_of("tests/frozen/0.1.0/project");
-    project.file("frozen.wasm", guest("frozen")).patch("script.yaml", &[("600000", "0")]);
-    project
-}
+const FIRST: Release = Release { folder: "tests/frozen/0.1.0", guest: "frozen" };
+const SECOND: Release = Release { folder: "tests/frozen/0.2.0", guest: "frozen_0_2" };
+const RELEASES: [Release; 2] = [FIRST, SECOND];
 
-fn with_its_store() -> Project {
-    let project = project();
-    let guest = guest("frozen");
-    let outside = project.root.parent().unwrap().to_str().unwrap();
-    let digest = hex::encode(Sha256::digest(&guest));
-    let db = project.file(".host/runs.db", "").db();
-    db.execute_batch(&frozen("store.sql").replace("$OUTSIDE", outside).replace("$GUEST", &digest)).unwrap();
-    db.execute("INSERT INTO blobs VALUES (?, ?)", (digest, guest)).unwrap();
-    project
+impl Release {
+    fn file(&self, name: &str) -> String {
+        std::fs::read_to_string(checkout(self.folder).join(name)).unwrap()
+    }
+
+    fn project(&self) -> Project {
+        let project = Project::copy_of(&format!("{}/project", self.folder));
+        project.file("frozen.wasm", guest(self.guest)).patch("script.yaml", &[("600000", "0")]);
+        project
+    }
+
+    fn with_its_store(&self) -> Project {
+        let project = self.project();
+        let guest = guest(self.guest);
+        let outside = project.root.parent().unwrap().to_str().unwrap();
+        let digest = hex::encode(Sha256::digest(&guest));
+        let db = project.file(".host/runs.db", "").db();
+        db.execute_batch(&self.file("store.sql").replace("$OUTSIDE", outside).replace("$GUEST", &digest))
+            .unwrap();
+        db.execute("INSERT INTO blobs VALUES (?, ?)", (digest, guest)).unwrap();
+        project
+    }
+
+    fn loss_in_schema(&self, file: &str, new: &Value) -> Option<String> {
+        let old = serde_json::from_str(&self.file(file)).unwrap();
+        loss(&inlined(&old, &old, 6), &inlined(new, new, 6), "", |_| true)
+    }
 }
 
 fn run_named(project: &Project, prompt: &str) -> String {
@@ -76,104 +95,153 @@ fn inlined(node: &Value, schema: &Value, depth: u32) -> Value {
     }
 }
 
-fn loss_in_schema(file: &str, new: &Value) -> Option<String> {
-    let old = serde_json::from_str(&frozen(file)).unwrap();
-    loss(&inlined(&old, &old, 6), &inlined(new, new, 6), "", |_| true)
-}
-
 #[test]
 fn every_stored_run_is_listed_shown_and_replayed() {
-    let project = with_its_store();
-    let runs = project.json(&["runs", "list"]);
-    let statuses: Vec<_> =
-        runs.as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap()).collect();
-    assert_eq!(statuses, ["crashed", "waiting", "waiting", "waiting", "completed", "completed"]);
-    for id in runs.as_array().unwrap().iter().map(|run| run["run_id"].as_str().unwrap()) {
-        assert_eq!(project.json(&["replay", id])["divergences"], json!([]));
-        assert_has!(project.host(&["runs", "show", id]).exits(0).stdout, "permissions.hide: private/");
+    for release in RELEASES {
+        let project = release.with_its_store();
+        let runs = project.json(&["runs", "list"]);
+        let statuses: Vec<_> =
+            runs.as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap()).collect();
+        assert_eq!(statuses[..6], ["crashed", "waiting", "waiting", "waiting", "completed", "completed"]);
+        for id in runs.as_array().unwrap().iter().map(|run| run["run_id"].as_str().unwrap()) {
+            assert_eq!(project.json(&["replay", id])["divergences"], json!([]));
+            assert_has!(project.host(&["runs", "show", id]).exits(0).stdout, "permissions.hide: private/");
+        }
+        let log = project.host(&["runs", "log", &run_named(&project, "Finish")]).stdout;
+        assert_has!(log, "deny read_file private/key", "The first note.", "Stamped.");
     }
-    let log = project.host(&["runs", "log", &run_named(&project, "Finish")]).stdout;
-    assert_has!(log, "deny read_file private/key", "The first note.", "Stamped.");
 }
 
 #[test]
 fn its_waiting_and_crashed_runs_end_and_repeat_no_write() {
-    let project = with_its_store();
-    // An approval is for a file in its place, and the project has moved. So this asks once more.
-    project.host(&["resume", &run_named(&project, "Confirm"), "--approve"]).exits(3);
-    for (prompt, word, answer) in [
-        ("Ask", &["--answer", "Teal"][..], "The answer: Teal\n"),
-        ("Confirm", &["--approve"], "Written.\n"),
-        ("Team", &["--answer", "Dark"], "The team is done.\n"),
-        ("Crash", &[], "Announced: Lingered.\n"),
-    ] {
-        assert_eq!(
-            project.host(&[&["resume", &run_named(&project, prompt)], word].concat()).exits(0).stdout,
-            answer
-        );
+    for release in RELEASES {
+        let project = release.with_its_store();
+        if release.folder == FIRST.folder {
+            // Its approvals are for a file in its place, and the project has moved. So this asks once more.
+            project.host(&["resume", &run_named(&project, "Confirm"), "--approve"]).exits(3);
+        }
+        for (prompt, word, answer) in [
+            ("Ask", &["--answer", "Teal"][..], "The answer: Teal\n"),
+            ("Confirm", &["--approve"], "Written.\n"),
+            ("Team", &["--answer", "Dark"], "The team is done.\n"),
+            ("Crash", &[], "Announced: Lingered.\n"),
+        ] {
+            assert_eq!(
+                project.host(&[&["resume", &run_named(&project, prompt)], word].concat()).exits(0).stdout,
+                answer
+            );
+        }
+        assert!(!project.has("stamps") && !project.has("before-crash.md"));
     }
-    assert!(!project.has("stamps") && !project.has("before-crash.md"));
 }
 
 #[test]
 fn its_session_goes_on_and_wakes_its_child() {
-    let project = with_its_store();
-    // Else it would be archived by now.
-    project.file("agent.yaml", project.text("agent.yaml") + "subagents: {archive_after_minutes: 1e9}");
-    assert_eq!(
-        project.host(&["run", "agent.yaml", "--session", "diary", "-p", "Wake"]).exits(0).stdout,
-        "Awake.\n"
-    );
+    for release in RELEASES {
+        let project = release.with_its_store();
+        // Else it would be archived by now.
+        project.file("agent.yaml", project.text("agent.yaml") + "subagents: {archive_after_minutes: 1e9}");
+        assert_eq!(
+            project.host(&["run", "agent.yaml", "--session", "diary", "-p", "Wake"]).exits(0).stdout,
+            "Awake.\n"
+        );
+    }
 }
 
 #[test]
 fn its_service_keeps_its_routes_events_and_undelivered_reply() {
-    let project = with_its_store();
-    let receiver = Site::serve(|_| response(200, "", ""));
-    let service = project.patch("agent.yaml", &[("${REPLIES}", &receiver.url("/"))]).serve(&[]);
-    assert_eq!(loss_in_schema("openapi.json", &service.get("/openapi.json")), None);
-    let events = service.events(&format!("/v1/runs/{}", run_named(&project, "Greet")), 0);
-    assert_eq!((events[0].0, &events[0].1["type"]), (Some(1), &json!("run-start")));
-    wait_until("the reply arrives", || receiver.requests().concat().contains("Hello."));
-    assert_eq!(project.add_user(&service, "ann", "member").get("/v1/runs").json()["runs"], json!([]));
-    assert!(service.get("/v1/runs")["runs"].as_array().unwrap().iter().all(|run| run["user"] == "admin"));
-    assert_eq!(service.get("/v1/interactions")["total"], 3);
-    let again = json!({"id": "1", "peer": "ann", "sender": "ann", "text": "Greet"});
-    assert_eq!(service.signed(&again, 0).json()["status"], "duplicate");
+    for release in RELEASES {
+        let project = release.with_its_store();
+        let receiver = Site::serve(|_| response(200, "", ""));
+        let service = project.patch("agent.yaml", &[("${REPLIES}", &receiver.url("/"))]).serve(&[]);
+        assert_eq!(release.loss_in_schema("openapi.json", &service.get("/openapi.json")), None);
+        let events = service.events(&format!("/v1/runs/{}", run_named(&project, "Greet")), 0);
+        assert_eq!((events[0].0, &events[0].1["type"]), (Some(1), &json!("run-start")));
+        wait_until("the reply arrives", || receiver.requests().concat().contains("Hello."));
+        assert_eq!(project.add_user(&service, "cy", "member").get("/v1/runs").json()["runs"], json!([]));
+        assert!(
+            service.get("/v1/runs")["runs"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|run| ["admin", "chat:ann"].contains(&run["user"].as_str().unwrap()))
+        );
+        assert_eq!(service.get("/v1/interactions")["total"], 3);
+        let again = json!({"id": "1", "peer": "ann", "sender": "ann", "text": "Greet"});
+        assert_eq!(service.signed(&again, 0).json()["status"], "duplicate");
+    }
 }
 
 #[test]
 fn a_guest_on_its_wit_runs_and_every_event_keeps_its_fields() {
-    let project = project();
-    let run = |prompt| project.host(&["run", "agent.yaml", "--json", "-p", prompt]).events();
-    let today: Value = ["Finish", "Ask", "Confirm", "Team"].into_iter().flat_map(run).collect();
-    let then: Value =
-        frozen("events.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    assert_eq!(loss(&then, &today, "", |key| ["type", "status", "kind"].contains(&key)), None);
-    assert_eq!(project.text("stamps"), "stamp\nstamp\n");
+    for release in RELEASES {
+        let project = release.project();
+        let run = |prompt| project.host(&["run", "agent.yaml", "--json", "-p", prompt]).events();
+        let today: Value = ["Triage", "Finish", "Ask", "Confirm", "Team"]
+            .into_iter()
+            .filter(|prompt| release.file("project/script.yaml").contains(prompt))
+            .flat_map(run)
+            .collect();
+        let then: Value = release
+            .file("events.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .collect();
+        assert_eq!(loss(&then, &today, "", |key| ["type", "status", "kind"].contains(&key)), None);
+        assert_eq!(project.text("stamps"), "stamp\nstamp\n");
+    }
 }
 
 #[test]
 fn every_command_flag_and_config_key_is_still_there() {
-    let project = Project::new("");
-    assert_eq!(loss_in_schema("agent.schema.json", &project.json(&["schema"])), None);
-    for page in format!("\n{}", frozen("help.txt")).split("\n$ host ").skip(1) {
-        let (command, old) = page.split_once('\n').unwrap();
-        let new = project.host(&command.split(' ').collect::<Vec<_>>()).exits(0).stdout;
-        let flags = |page: &str| -> Vec<_> {
-            page.split([' ', ',', '\n']).filter(|word| word.starts_with('-')).map(String::from).collect()
-        };
-        assert_eq!(flags(old).iter().find(|flag| !flags(&new).contains(flag)), None, "{command}");
+    for release in RELEASES {
+        let project = Project::new("");
+        assert_eq!(release.loss_in_schema("agent.schema.json", &project.json(&["schema"])), None);
+        for page in format!("\n{}", release.file("help.txt")).split("\n$ host ").skip(1) {
+            let (command, old) = page.split_once('\n').unwrap();
+            let new = project.host(&command.split(' ').collect::<Vec<_>>()).exits(0).stdout;
+            let flags = |page: &str| -> Vec<_> {
+                page.split([' ', ',', '\n']).filter(|word| word.starts_with('-')).map(String::from).collect()
+            };
+            assert_eq!(flags(old).iter().find(|flag| !flags(&new).contains(flag)), None, "{command}");
+        }
+    }
+}
+
+#[test]
+fn its_users_labels_and_sealed_text_are_kept() {
+    let project = SECOND.with_its_store();
+    assert_has!(project.host(&["users", "list"]).stdout, "ann", "approver");
+    let handle = SECOND.file("events.jsonl").split_once("{{sealed:").unwrap().1[..12].to_owned();
+    project.patch("script.yaml", &[("Recalled.", &format!("'{{{{sealed:{handle}}}}}'"))]);
+    let turn = project.host(&["run", "agent.yaml", "--session", "mail", "-p", "Recall"]);
+    assert_eq!(turn.exits(0).stdout, "A secret.\n");
+    assert_has!(project.host(&["runs", "show", &project.last_run()]).stdout, "untrusted", "inbox/letter.txt");
+}
+
+#[test]
+fn no_released_migration_has_changed() {
+    for (database, name) in [("sqlite", "001_first"), ("sqlite", "002_second"), ("postgres", "001_first")] {
+        let today = checkout("host/crates/store/src").join(format!("{database}/migrations/{name}.sql"));
+        assert_eq!(
+            std::fs::read_to_string(today).unwrap(),
+            SECOND.file(&format!("migrations/{database}/{name}.sql"))
+        );
     }
 }
 
 #[tokio::test]
 async fn a_program_on_its_rust_api_runs() {
-    let project = project();
-    // Else its store would lie in the folder that the tests run in.
-    project.file("agent.yaml", project.text("agent.yaml") + "session: {path: .host/runs.db}\n");
+    let [first, second] = RELEASES.map(|release| release.project());
+    for project in [&first, &second] {
+        // Else its store would lie in the folder that the tests run in.
+        project.file("agent.yaml", project.text("agent.yaml") + "session: {path: .host/runs.db}\n");
+    }
+    let seen = api_0_1::runs(first.path("agent.yaml")).await.unwrap();
+    assert_eq!(seen, ["lead", "Hello.", "completed 1 1 1 1", "true"]);
     assert_eq!(
-        api::runs(project.path("agent.yaml")).await.unwrap(),
-        ["lead", "Hello.", "completed 1 1 1 1", "true"]
+        api_0_2::runs(second.path("agent.yaml")).await.unwrap(),
+        ["Monday", "true true 0 true", "true"]
     );
+    assert!(!second.has("diary.md"));
 }

@@ -1,0 +1,3 @@
+name: careful
+plugin: ./frozen.wasm
+permissions: {writes: confirm}

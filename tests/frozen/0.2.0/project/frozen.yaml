@@ -1,0 +1,3 @@
+name: frozen
+plugin: ./frozen.wasm
+settings: {colour: teal}
