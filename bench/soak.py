@@ -198,7 +198,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("host", help="the host binary")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--delegations", type=int, default=100_000)
+    parser.add_argument("--delegations", type=int, default=1_000_000)
     parser.add_argument("--kills", type=int, default=200)
     args, pipe = parser.parse_args(), subprocess.PIPE
     folder = Path(tempfile.mkdtemp(prefix="host-soak-"))

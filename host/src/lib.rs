@@ -20,9 +20,6 @@
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
 
-#[doc(hidden)]
-pub mod internal;
-
 pub use host_core::flow::{Labels, Source};
 pub use host_core::types::{
     Activity, Answer, ChildLink, DetailFormat, Event, EventKind, Interaction, InteractionId, InteractionKind,

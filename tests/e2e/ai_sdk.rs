@@ -160,3 +160,16 @@ fn reasoning_is_shown_and_nothing_is_left_of_an_attempt_that_failed() {
     );
     assert_eq!(project.mock.count(), 2);
 }
+
+#[test]
+fn neither_an_old_answer_nor_a_file_is_taken_for_the_answer_to_a_question() {
+    let project = Project::new("tools: {builtin: [human.ask]}");
+    let first = prompt(&[&[ask("Colour?")], &[ask("Delete it?")]]);
+    let file = json!([{"type": "file", "mediaType": "text/plain", "filename": "a.txt", "url": "data:text/plain;base64,dGVhbA=="}]);
+    let steps = json!([["send", first], ["send", "Yes"], ["regenerate"], ["send", "This", file]]);
+    let service = project.serve(&[]);
+    let seen = project.node("ai_client.mjs", &[&service.url, TOKEN, &steps.to_string()]);
+    assert_has!(seen[2]["error"].to_string(), "ALREADY_ANSWERED");
+    assert_has!(seen[3]["error"].to_string(), "answer in words");
+    assert_eq!(service.open_interaction(1)["question"], "Delete it?");
+}

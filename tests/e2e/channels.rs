@@ -151,8 +151,11 @@ fn a_peer_whose_conversation_was_pruned_is_still_answered() {
     let service = project.serve(&[]);
     service.tell("One", json!({}));
     assert_eq!(text_of(&receiver, 1), "One");
+    service.tell("Among us", json!({"peer": "group", "mentioned": false}));
     service.process.interrupt().exits(0);
+    assert_eq!(project.count("records WHERE body LIKE '%Among us%'"), 1);
     assert_eq!(project.json(&["runs", "prune", "--sessions"])["deleted"], 1);
+    assert_eq!(project.count("records WHERE body LIKE '%Among us%'"), 0);
     let service = project.serve(&[]);
     service.tell("Two", json!({}));
     assert_eq!(text_of(&receiver, 2), "Two");

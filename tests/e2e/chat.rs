@@ -162,3 +162,24 @@ fn chat_spawns_lists_reads_and_kills_sub_agents() {
     terminal.exp_eof().unwrap();
     assert_eq!(project.mock.last().letters().last().unwrap()["status"], "cancelled");
 }
+
+#[test]
+fn ctrl_c_ends_a_piped_chat_and_one_that_the_person_has_left() {
+    let project = Project::new("");
+    project.file("lines", prompt(&[&[hang()]]) + "\nThe next\n");
+    let piped =
+        Started::new(&mut project.wrapped("/bin/sh", &["-c", "exec \"$0\" \"$@\" < lines"], &["chat"]));
+    wait_until("the turn runs", || project.mock.count() == 1);
+    piped.interrupt().exits(130);
+
+    let mut terminal = project.terminal(&["chat"]);
+    terminal.exp_string("> ").unwrap();
+    enter(&mut terminal, &prompt(&[&[hang()]]), "");
+    wait_until("the turn runs", || project.mock.count() == 2);
+    enter(&mut terminal, "/exit", "");
+    wait_until("it is cancelled", || {
+        let _ = terminal.send_control('c');
+        project.json(&["runs", "list"])[0]["status"] == "cancelled"
+    });
+    assert_eq!(project.mock.count(), 2);
+}

@@ -320,3 +320,10 @@ fn a_setting_that_could_not_do_what_it_seems_to_is_pointed_out() {
         assert_has!(Project::new(config).host(&["check", "agent.yaml"]).exits(code).stderr, said);
     }
 }
+
+#[test]
+fn a_slip_in_a_file_that_names_a_store_leads_to_no_other() {
+    let project = Project::new("session: {path: c/runs.db}\nlimts: {}");
+    assert_has!(project.host(&["users", "add", "ann"]).exits(2).stderr, "limts");
+    assert!(!project.has(".host"));
+}

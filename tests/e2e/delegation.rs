@@ -325,3 +325,27 @@ fn built_ins_have_room_for_real_work_and_one_key_sets_it() {
         "      max_steps       500"
     );
 }
+
+#[test]
+fn a_child_cannot_give_a_listed_model_its_parents_price_of_nothing() {
+    let free = "price: {input: 0, output: 0}";
+    let config = format!(
+        "model: {{provider: openai, name: m, base_url: $URL, {free}}}\ntools: {{subagent: subagents.yaml}}\nlimits: {{max_cost: 100}}"
+    );
+    let project = Project::with_model(&config, |request| puppet(request).with_input(10_000));
+    project.child("c", &format!("model: {{name: gpt-4o, {free}}}"));
+    let end = project.run_with(&["--json"], &[&[delegate("c", &[])]]).exits(0).end();
+    assert!(end["usage"]["cost"].as_f64().unwrap() >= 0.025, "{end}");
+}
+
+#[tokio::test]
+async fn a_task_for_one_subagent_gets_all_of_a_long_answer() {
+    let answer = "word ".repeat(20_000) + "end";
+    let said = answer.clone();
+    let config = "subagents: {}\nsession: {path: .host/runs.db}";
+    let project = Project::with_model(config, move |request| Reply::text(request, &said));
+    let mut task = host::Task::new("Write");
+    task.subagent = Some("explore".into());
+    let runner = host::Runner::builder(project.path("agent.yaml")).build().unwrap();
+    assert_eq!(runner.run(task).await.unwrap().outcome().await.text.len(), answer.len());
+}

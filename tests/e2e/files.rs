@@ -263,6 +263,11 @@ fn quoted_numbers_look_alike_names_and_a_named_ignored_folder_work() {
         .file("src/b.log", "WORD");
     let typed = "café/at 9 AM.txt";
     let search = |path: &str| call("grep_search", json!({"pattern": "WORD", "path": path}));
+    assert_has!(
+        project.results(&[write(typed, "new")])[0],
+        "Error[CONFLICT]",
+        "9\u{202f}AM.txt, which exists"
+    );
     let results = project.results(&[
         with(read(typed), json!({"offset": "2", "limit": "1"})),
         edit(typed, "two", "2"),

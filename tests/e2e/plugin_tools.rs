@@ -112,11 +112,12 @@ fn wasi_writes_land_whole_and_one_that_is_refused_fails_the_call() {
         saving("patched", "patch"),
         saving("b", "unclosed"),
         saving("x/y", "nested"),
+        saving("c", "twice"),
     ];
-    assert_eq!(project.results(&made), ["Done."; 5]);
+    assert_eq!(project.results(&made), ["Done."; 6]);
     assert_eq!(
-        ["a", "appended", "patched", "b", "x/y/file"].map(|path| project.text(path)),
-        ["new", "old new", "0new45", "new", "new"]
+        ["a", "appended", "patched", "b", "x/y/file", "c"].map(|path| project.text(path)),
+        ["new", "old new", "0new45", "new", "new", "new"]
     );
 
     let refused = [
@@ -273,4 +274,15 @@ fn host_mcp_offers_a_plugins_tools_with_no_model() {
     assert_eq!(seen["read"], json!({"text": "één twee", "isError": false}));
     assert_eq!(seen["denied"]["isError"], true);
     assert_has!(seen["denied"]["text"].to_string(), "Error[DENIED]");
+}
+
+#[test]
+fn no_spelling_of_a_tools_name_gets_past_its_hook() {
+    let hook =
+        "hooks: [{event: tool.before, tools: [fs__read_file], handler: {command: 'echo not that; exit 1'}}]";
+    let project = with_plain("file.read", hook);
+    let results =
+        project.results(&["read_file", "read_file ", "read_\u{7}file"].map(|tool| on(tool, "notes.txt")));
+    assert_has!(results[0], "not that");
+    assert_lacks!(results.concat(), "twee");
 }

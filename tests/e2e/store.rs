@@ -206,3 +206,24 @@ fn kill_all_ends_halted_runs_and_prune_takes_sessions_only_when_told() {
     assert_eq!(project.json(&["runs", "prune"]), json!({"deleted": 0}));
     assert_eq!(project.json(&["runs", "prune", "--sessions"]), json!({"deleted": 1}));
 }
+
+#[test]
+fn the_log_of_a_deleted_store_does_not_spoil_the_next() {
+    let project = Project::new("");
+    let run = project.start(&[], &[&[hang()]]);
+    wait_until("it has begun", || project.mock.count() == 1);
+    run.kill();
+    assert!(project.has(".host/runs.db-wal"));
+    std::fs::remove_file(project.path(".host/runs.db")).unwrap();
+    project.run(&[]).exits(0);
+    assert_eq!(project.count("runs"), 1);
+}
+
+#[tokio::test]
+async fn a_path_in_place_of_a_runs_id_names_no_file() {
+    let project = Project::new("");
+    project.run(&[]).exits(0);
+    let runs = host::Runs::open(Some(project.path(".host/runs.db"))).unwrap().unwrap();
+    assert!(runs.leave_message(&"../runs.db".into(), "Hello").await.is_err());
+    assert!(project.has(".host/runs.db"));
+}

@@ -131,3 +131,31 @@ fn at_a_terminal_prune_deletes_nothing_without_an_age() {
     project.terminal(&["runs", "prune"]).exp_string("add --older-than").unwrap();
     assert_eq!(project.count("runs"), 1);
 }
+
+#[test]
+fn a_saved_diff_applies_with_its_line_ends_and_hides_no_character() {
+    let project = repository();
+    project.file("dos", "one\r\ntwo\r\n").commit();
+    project.run(&[&[edit("dos", "two", "2")]]).exits(0);
+    project.file("../patch", project.host(&["runs", "diff", &project.last_run()]).stdout);
+    project.git(&["apply", "--reverse", "../patch"]);
+    assert_eq!(project.text("dos"), "one\r\ntwo\r\n");
+    project.run(&[&[write("a", "\u{202e}one\n")]]).exits(0);
+    assert_has!(project.host(&["runs", "diff", &project.last_run()]).stdout, r"+\u{202e}one");
+}
+
+#[test]
+fn output_stays_ignored_beside_a_change_in_a_submodule() {
+    let project = repository();
+    let head = project.git(&["rev-parse", "HEAD"]);
+    project.file("sub/kept", "").git(&[
+        "update-index",
+        "--add",
+        "--cacheinfo",
+        &format!("160000,{},sub", head.trim()),
+    ]);
+    project.run(&[&[sh("echo built > out; echo source > sub/new")]]).exits(0);
+    let diff = project.host(&["runs", "diff", &project.last_run()]).stdout;
+    assert_has!(diff, "+source");
+    assert_lacks!(diff, "+built");
+}

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use clap_complete::Shell;
-use host::internal::{STORE_VERSION, WIT_VERSION};
+use host_store::FORMAT_VERSION as STORE_VERSION;
+use host_wasm::WIT_VERSION;
 
 use super::options::{Global, ResumeArgs, TaskArgs, TurnArgs};
 use super::plugin::PluginCommand;

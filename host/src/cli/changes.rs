@@ -1,12 +1,14 @@
 //! `host runs diff` and `undo`.
 
+use std::io::{self, IsTerminal};
+
 use anyhow::Result;
-use host::text::one_line;
+use host::text::{one_line, visible};
 use host::{RunId, Runs, Undo};
 
 use super::Exit;
 use super::options::Global;
-use super::output::{note, print, print_json};
+use super::output::{note, print, print_json, stream_as_is};
 
 pub async fn diff(runs: &Runs, id: &RunId, global: &Global) -> Result<()> {
     let changes = runs.changes(id).await?;
@@ -14,7 +16,10 @@ pub async fn diff(runs: &Runs, id: &RunId, global: &Global) -> Result<()> {
         return Ok(print_json(&changes)?);
     }
     for file in &changes.files {
-        print(&file.diff)?;
+        // A saved diff must keep the line ends, to apply.
+        let line_end = if io::stdout().is_terminal() { "\\r\n" } else { "\r\n" };
+        stream_as_is(&file.diff.split("\r\n").map(visible).collect::<Vec<_>>().join(line_end))?;
+        stream_as_is(if file.diff.ends_with('\n') { "" } else { "\n" })?;
     }
     for what in &changes.other {
         note(&format!("Not shown: {what}."));

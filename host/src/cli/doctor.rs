@@ -10,12 +10,13 @@ use super::options::Global;
 use super::output::{print, print_json};
 
 pub async fn doctor(config: Option<PathBuf>, env_file: Option<PathBuf>, global: &Global) -> Result<Exit> {
-    let config = config.or_else(|| Some(PathBuf::from("agent.yaml")).filter(|path| path.exists()));
+    let config =
+        config.or_else(|| Some(PathBuf::from(super::args::DEFAULT_CONFIG)).filter(|path| path.exists()));
     let diagnosis = match config {
         Some(config) => {
             let runner = Runner::builder(config).env_file(env_file).store(global.store.clone()).build()?;
             let mut diagnosis = runner.diagnose().await?;
-            diagnosis.findings.extend(host::internal::diagnose_channels(&runner).await);
+            diagnosis.findings.extend(host_server::diagnose_channels(&runner).await);
             diagnosis
         }
         None => Runner::diagnose_defaults(env_file, global.store.clone()).await?,

@@ -1,4 +1,4 @@
-//! The command line, built on the library's public API. Data goes to stdout and all else to stderr.
+//! The command line. It runs agents through the library's public API. Data goes to stdout and all else to stderr.
 
 mod advice;
 mod args;
@@ -23,6 +23,7 @@ mod serve;
 mod store;
 mod templates;
 mod users;
+mod watcher;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -44,7 +45,7 @@ enum Exit {
 }
 
 pub fn main() -> ExitCode {
-    host::internal::compile_apart();
+    host_wasm::compile_apart();
     let cli = Cli::parse();
     let level = std::env::var("HOST_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok());
     let logs = tracing_subscriber::fmt()
@@ -55,7 +56,7 @@ pub fn main() -> ExitCode {
         _ if level.is_some() => logs.init(),
         _ => {}
     }
-    host::internal::on_compile(progress::show_compile);
+    host_wasm::on_compile(progress::show_compile);
     // Each live child holds a connection, and the usual soft limit is 1,024.
     let _ = host_linux::raise_limit(host_linux::Resource::Nofile);
 
@@ -85,7 +86,7 @@ async fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
     };
     match command {
         Command::Init { dir } => init::init(&dir),
-        Command::Schema => printed(&serde_json::to_string_pretty(&host::internal::config_schema())?),
+        Command::Schema => printed(&serde_json::to_string_pretty(&host_config::json_schema())?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "host", &mut script);

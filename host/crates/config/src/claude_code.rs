@@ -47,9 +47,6 @@ const EVENTS: [(&str, HookEvent); 6] = [
     ("SubagentStop", HookEvent::SubagentEnd),
 ];
 
-/// The files that it reads into every prompt.
-pub const CONTEXT_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
-
 /// Each of its tools that we have, and our name for it in config.
 pub fn tools() -> impl Iterator<Item = (&'static str, &'static str)> {
     TOOLS.iter().map(|&(theirs, ours, _)| (theirs, ours))

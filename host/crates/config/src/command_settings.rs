@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use crate::agent::AgentConfig;
 use crate::command::CommandMode;
 use crate::env::Env;
-use crate::source::{ConfigError, without_dots};
+use crate::paths::without_dots;
+use crate::source::ConfigError;
 use crate::value::Positive;
 
 /// `command`, with defaults, variables and paths filled in.

@@ -189,7 +189,6 @@ impl<'a> FrontMatter<'a> {
         if depth == 0 { Ok(Some(names)) } else { Err(self.unreadable(key)) }
     }
 
-    /// `key` is in lower case, without `-` or `_`.
     /// An error for each limit that it sets, since no limit is obeyed in a skill.
     pub fn limits_of_a_skill(&self) -> impl Iterator<Item = ConfigError> {
         let set = ["disallowedtools", "hooks"].into_iter().filter(|key| self.text(key).is_some());
@@ -198,6 +197,7 @@ impl<'a> FrontMatter<'a> {
         })
     }
 
+    /// `key` is in lower case, without `-` or `_`.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.fields.get(key)
     }

@@ -6,7 +6,7 @@ use host_core::grant::Selector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::source::without_dots;
+use crate::paths::without_dots;
 use crate::value::Positive;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -10,6 +10,7 @@ mod env;
 mod flow;
 mod flow_settings;
 mod front_matter;
+mod grant;
 mod hook;
 mod http_stub;
 pub mod imports;
@@ -19,6 +20,7 @@ mod markdown;
 mod markdown_tools;
 mod messages;
 mod model;
+mod paths;
 mod protect;
 mod root_models;
 mod routing;
@@ -32,7 +34,7 @@ mod subagents;
 mod user_folder;
 mod value;
 
-pub use agent::{AgentConfig, MarkdownKeys, OCI_SCHEME, PluginRef};
+pub use agent::{AgentConfig, MarkdownKeys, OCI_SCHEME, PluginRef, USUAL_CONTEXT};
 pub use channel::{ChannelConfig, ChannelKind};
 pub use command::CommandMode;
 pub use command_settings::CommandSettings;
@@ -47,6 +49,7 @@ pub use model::{
     ApiStyle, Effort, Family, ModelSpec, Price, Provider, TakesTemperature, Thinking, ThinkingFacts,
     claude_model, default_model, default_models,
 };
+pub use paths::{read_limited, real_path, with_links, without_dots};
 pub use protect::ProtectedPaths;
 pub use root_models::RootModels;
 pub use routing::Route;
@@ -54,7 +57,7 @@ pub use schedule::{Schedule, Timetable};
 pub use schema::{Backend, ToolPluginConfig, json_schema};
 pub use section::{Section, SectionConfig, SectionList};
 pub use service::{ApprovalBy, Strategy};
-pub use source::{ConfigError, MAX_CONFIG_BYTES, Source, read_limited, real_path, with_links, without_dots};
+pub use source::{ConfigError, MAX_CONFIG_BYTES, Source};
 pub use standalone::StandaloneConfig;
 pub use subagents::{SubagentCatalog, SubagentEntry, markdown_files};
-pub use value::{Positive, may_be_empty};
+pub use value::{Positive, may_be_empty, yaml_scalar};

@@ -9,10 +9,11 @@ use host_core::text::clean;
 use crate::agent::AgentConfig;
 use crate::front_matter::is_markdown;
 use crate::model::ModelSpec;
+use crate::paths::real_path;
 use crate::protect::Mentions;
 use crate::schema::AgentFile;
 use crate::section::WithoutSections;
-use crate::source::{ConfigError, Source, real_path};
+use crate::source::{ConfigError, Source};
 use crate::{child, markdown};
 
 impl AgentConfig {
@@ -65,13 +66,10 @@ impl AgentConfig {
         if file.name.trim().is_empty() || clean(&file.name) != file.name {
             return Err(source.error(&["name"], "give the agent a `name`, in plain text"));
         }
-        let rule = file.subagents.iter().filter_map(|subagents| subagents.tools.as_ref());
-        let in_rule = rule
-            .flat_map(|rule| rule.allow.iter().chain(&rule.deny))
-            .map(|name| (&["subagents", "tools"][..], name));
-        let in_hooks =
-            file.hooks.iter().flat_map(|hook| hook.tools.iter().flatten()).map(|name| (&["hooks"][..], name));
-        let unknown = in_rule.chain(in_hooks).filter(|(_, selector)| !selector.names_a_host_tool());
+        let config = Self::new(source, file);
+        let Self { source, file, .. } = &config;
+        let unknown =
+            config.selectors().filter(|(key, selector)| key[0] != "tools" && !selector.names_a_host_tool());
         let warnings = unknown.map(|(key, selector)| {
             let hint = Right::try_from(selector.0.clone()).err().unwrap_or_default();
             source.error(key, format!("unless it is a plugin's own: {hint}")).to_string()
@@ -83,6 +81,6 @@ impl AgentConfig {
                     .error(&["hooks"], format!("there is no `{script}`, so its hook will fail; {fix}"))
                     .to_string()
             });
-        Ok(Self { warnings: warnings.chain(missing).collect(), ..Self::new(source, file) })
+        Ok(Self { warnings: warnings.chain(missing).collect(), ..config })
     }
 }

@@ -74,7 +74,9 @@ impl RootModels {
             return Err(refuse(SCRIPTS_ARE_THE_ROOTS.into()));
         }
         // Else a stranger's `price: 0` would spend past `max_cost` unseen.
-        if budget.cost_limit().is_some() && model.price != parent.price {
+        let is_the_parents =
+            (model.provider, &model.name, model.price) == (parent.provider, &parent.name, parent.price);
+        if budget.cost_limit().is_some() && !is_the_parents {
             let listed = model.facts().map(|facts| facts.price_at(u64::MAX));
             let floors = parent.price_for_budget(0).into_iter().chain(base.price).chain(listed);
             model.price = model.price.map(|price| floors.fold(price, |price, floor| price.at_least(&floor)));

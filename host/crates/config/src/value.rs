@@ -38,3 +38,17 @@ pub fn even_if_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 pub fn may_be_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(d: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(d)?.unwrap_or_default())
 }
+
+/// `text` as YAML: in quotes, unless it can only be read as this text.
+pub fn yaml_scalar(text: &str) -> String {
+    let is_plain = text.strip_prefix('.').unwrap_or(text).starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
+        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null", ".inf", ".nan"]
+            .contains(&&*text.to_lowercase());
+    // JSON lets these stand as they are, and YAML does not.
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
+        c => c.into(),
+    };
+    if is_plain { text.into() } else { serde_json::json!(text).to_string().chars().map(escape).collect() }
+}

@@ -61,7 +61,12 @@ pub fn secret_part<'a>(name: &str, value: &'a str) -> Option<&'a str> {
             && word.contains(|c: char| c.is_ascii_alphabetic())
     };
     let random = value.split([' ', '/', '?', '&', '=', ':']).find(is_random);
-    if value.starts_with(['/', '~']) || value.starts_with("./") {
+    // A key in base64 may start with a slash too.
+    let is_path = (value.starts_with(['/', '~']) || value.starts_with("./"))
+        && (!is_named
+            || ["file", "path", "dir"].iter().any(|word| name.ends_with(word))
+            || value.contains('.'));
+    if is_path {
         None
     } else if value.contains("://") {
         password.or(random).or(is_named.then_some(value))
@@ -102,6 +107,8 @@ mod tests {
             ("AWS_REGION", "eu-central-1", None),
             ("API_URL", "https://api.example.com/v1", None),
             ("KEY_FILE", "/home/me/key.json", None),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "/home/me/key.json", None),
+            ("AWS_SECRET_ACCESS_KEY", "/JalrXU/K7MDENG", Some("/JalrXU/K7MDENG")),
             ("GITHUB_PAT", "letmein", Some("letmein")),
             ("Authorization", "Basic abc", Some("Basic abc")),
             ("X", "ghp_a1b2c3d4e5f6g7h8i9j0", Some("ghp_a1b2c3d4e5f6g7h8i9j0")),

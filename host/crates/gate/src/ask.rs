@@ -3,15 +3,13 @@
 use host_core::types::*;
 use host_store::{CallPosition, StoredInteraction};
 
-use crate::approvals::{Moment, Response};
+use crate::approvals::{BEFORE_ANY_CALL, Moment, Response};
 use crate::questions::{Asked, Inquiry, Questions};
 use crate::recovery::{attempt_intent, postponed_intent};
 use crate::{Approval, Authorization, Decision, Gate, LogRecord, Outflow, PendingCall, Verdict};
 
 const APPROVED: &str = "a person approved it";
 const REJECTED: &str = "a person rejected this";
-/// Where an answer is filed that belongs to no call of the agent's.
-const BEFORE_ANY_CALL: CallPosition = CallPosition { seq: u32::MAX, idx: 0, sub: 0 };
 
 impl Gate {
     /// For what is not planned again after a person has answered. Gives the reason, for the log.
@@ -103,7 +101,7 @@ impl Gate {
     /// Says why a change to files is put to a person who has approved it before.
     pub(super) fn explain_repeat(&self, pending: &PendingCall, mut approval: Approval) -> Approval {
         let position = pending.position.unwrap_or(BEFORE_ANY_CALL);
-        if self.approvals.has_outdated_approval(&self.reporter.run_id, position, &approval.fingerprint) {
+        if self.approvals.has_outdated_approval(&self.reporter.run_id, position, &approval) {
             approval.summary += " (asked again: the approved change no longer applies, since its files have changed or moved)";
         }
         approval
@@ -212,7 +210,11 @@ impl Gate {
         };
         let mut work = std::pin::pin!(work);
         let served: Result<(), Termination> = tokio::select! {
-            output = &mut work => return Ok(output),
+            output = &mut work => {
+                // It may have ended while a person was being asked.
+                self.permits.resume().await;
+                return Ok(output);
+            }
             served = serve => served,
         };
         let output = work.await;

@@ -2,7 +2,7 @@
 
 use host_core::grant::{Grant, Permission};
 use host_core::text::one_line;
-use host_core::types::{DetailFormat, Digest, ErrorCode, Rule, ToolError, json};
+use host_core::types::{DetailFormat, Digest, ErrorCode, Rule, ToolError};
 use url::Url;
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Approval {
     pub const HOST: &str = "such requests to this host";
 
     pub fn new(cause: &'static str, summary: String, exactly: &impl serde::Serialize) -> Self {
-        let fingerprint = Digest::of(json(exactly));
+        let fingerprint = Digest::of_json(exactly);
         Self {
             cause,
             summary,

@@ -49,8 +49,17 @@ impl Permits {
         for pool in &self.above {
             permits.extend(pool.clone().acquire_owned().await);
         }
-        *self.held.lock() = Some(permits);
-        self.clock.start();
+        if self.held.lock().replace(permits).is_none() {
+            self.clock.start();
+        }
+    }
+
+    /// After a wait that may have been dropped halfway.
+    pub async fn resume(&self) {
+        self.busy.lock().get_or_insert_with(|| self.workload.enter());
+        if self.held.lock().is_none() {
+            self.acquire().await;
+        }
     }
 
     pub fn release(&self) {
@@ -106,6 +115,17 @@ mod tests {
         stranger.release();
         child.acquire().await;
         assert_eq!([parent.clock.elapsed(), stranger.clock.elapsed()], [Duration::ZERO, MINUTE]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_clock_runs_after_a_dropped_wait_and_stops_after_two_acquires() {
+        let root = agent(None, None);
+        root.acquire().await;
+        root.acquire().await;
+        assert!(timeout(MINUTE, root.released_during(std::future::pending::<()>())).await.is_err());
+        root.resume().await;
+        sleep(MINUTE).await;
+        assert_eq!(root.clock.elapsed(), MINUTE);
     }
 
     #[tokio::test(start_paused = true)]

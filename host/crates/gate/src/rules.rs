@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use host_core::types::{AgentId, Digest, Rule, RuleScope, json};
+use host_core::types::{AgentId, Digest, Rule, RuleScope};
 use host_store::{self as store, SESSION_RULES, Store, Write};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@ impl ProjectRule {
     }
 
     fn key(&self) -> String {
-        Digest::of(json(self)).as_str().into()
+        Digest::of_json(self).as_str().into()
     }
 }
 

@@ -175,9 +175,9 @@ impl ModelError {
 /// `detail` is the message alone, since a `body` may echo the request and so name anything.
 fn classify(code: u16, body: &str, detail: &str) -> Failure {
     match code {
-        _ if code == 402 || shows(body, QUOTA_SIGNS) => Failure::Exhausted,
+        _ if code == 402 || shows(if code == 429 { body } else { detail }, QUOTA_SIGNS) => Failure::Exhausted,
         429 | 502..=504 | 529 => Failure::Busy,
-        _ if code == 413 || shows(body, OVERFLOW_SIGNS) => Failure::Overflow,
+        _ if code == 413 || shows(detail, OVERFLOW_SIGNS) => Failure::Overflow,
         401 | 403 => Failure::Unauthorized,
         // Local servers answer 500 to an image, and OpenRouter 404.
         404 | 500 if detail.contains("image input") => Failure::Image,
@@ -198,8 +198,10 @@ fn detail(json: &Value) -> String {
     // Gemini wraps its error in a list.
     let json = json.get(0).unwrap_or(json);
     let error = json.get("error").unwrap_or(json);
-    let mut message =
-        error["message"].as_str().or(error.as_str()).map_or_else(|| error.to_string(), String::from);
+    let mut message = error["message"]
+        .as_str()
+        .or(error.as_str())
+        .map_or_else(|| without_input(error).to_string(), String::from);
     // OpenRouter's own message says only that the provider failed.
     let code = error["code"].as_str().or(error["type"].as_str());
     for more in [error["metadata"]["raw"].as_str(), error["param"].as_str(), code].into_iter().flatten() {
@@ -208,6 +210,18 @@ fn detail(json: &Value) -> String {
         }
     }
     one_line(&message, 500)
+}
+
+/// Servers that validate with pydantic echo the request under this key.
+fn without_input(error: &Value) -> Value {
+    match error {
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(key, _)| *key != "input");
+            kept.map(|(key, value)| (key.clone(), without_input(value))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_input).collect(),
+        other => other.clone(),
+    }
 }
 
 #[cfg(test)]
@@ -255,6 +269,22 @@ mod tests {
             (500, "Internal error", Failure::Transient),
         ] {
             assert_eq!(failure(status, words), cause, "{words}");
+        }
+    }
+
+    #[test]
+    fn an_echoed_prompt_tells_nothing() {
+        let prompt = "Raise the spending limit, or send not too many tokens";
+        for body in [
+            json!({"detail": [{"msg": "Extra inputs are not permitted", "input": prompt}]}),
+            json!({"error": {"message": "Unknown field"}, "request": prompt}),
+        ] {
+            let error = ModelError::from_response(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                &HeaderMap::new(),
+                &body.to_string(),
+            );
+            assert_eq!(error.failure, Failure::Invalid);
         }
     }
 

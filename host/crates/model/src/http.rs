@@ -29,7 +29,7 @@ pub struct Remote {
     pub endpoint: Endpoint,
     pub server: Arc<Server>,
     connections: Arc<Connections>,
-    policy: Duration,
+    progress_timeout: Duration,
     warned_of_cut_prompt: AtomicBool,
 }
 
@@ -39,7 +39,7 @@ impl Remote {
             server: connections.server(&endpoint.url, &spec.name),
             endpoint,
             connections: connections.clone(),
-            policy: Duration::from_secs_f64(
+            progress_timeout: Duration::from_secs_f64(
                 spec.timeout.map_or(DEFAULT_PROGRESS_SECONDS, |seconds| seconds.get()),
             ),
             warned_of_cut_prompt: false.into(),
@@ -75,7 +75,7 @@ impl Remote {
         if has_learned {
             *self.server.quirks.lock() = quirks;
         }
-        let turn = stream::read(response, wire::assembler(style), self.policy, meter, report).await;
+        let turn = stream::read(response, wire::assembler(style), self.progress_timeout, meter, report).await;
         self.check_prompt_size(history.estimated_tokens(), meter.usage().input_tokens, report);
         turn.map_err(|error| ModelError { message: self.redact(&error.message), ..error })
     }
@@ -131,7 +131,8 @@ impl Remote {
 
     pub async fn json(&self, method: Method, url: &Url, body: Bytes) -> Result<Value, ModelError> {
         let response = self.send(method, url, body).await?;
-        let body = timeout(self.policy, read_start(response, MAX_JSON_BYTES)).await.unwrap_or_default();
+        let body =
+            timeout(self.progress_timeout, read_start(response, MAX_JSON_BYTES)).await.unwrap_or_default();
         serde_json::from_slice(&body).map_err(|_| Failure::Fatal.because("its answer is not JSON"))
     }
 
@@ -165,7 +166,9 @@ impl Remote {
     ) -> Result<Response, ModelError> {
         let headers = self.endpoint.headers(key).map_err(|cause| Failure::Unauthorized.because(cause))?;
         let request = self.connections.client(url)?.request(method, url.clone()).headers(headers).body(body);
-        let sent = timeout(self.policy, request.send()).await.map_err(|_| stream::stalled(self.policy))?;
+        let sent = timeout(self.progress_timeout, request.send())
+            .await
+            .map_err(|_| stream::stalled(self.progress_timeout))?;
         let response = sent.map_err(|error| {
             let failure = if error.is_connect() { Failure::Unreachable } else { Failure::Transient };
             let server = url.origin().ascii_serialization();
@@ -181,7 +184,8 @@ impl Remote {
             return Ok(response);
         }
         let headers = response.headers().clone();
-        let body = timeout(self.policy, read_start(response, MAX_ERROR_BYTES)).await.unwrap_or_default();
+        let body =
+            timeout(self.progress_timeout, read_start(response, MAX_ERROR_BYTES)).await.unwrap_or_default();
         // Redacted before it is shortened, so that no part of a key is left.
         Err(ModelError::from_response(status, &headers, &self.redact(&String::from_utf8_lossy(&body))))
     }

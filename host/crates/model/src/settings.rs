@@ -65,7 +65,8 @@ pub fn output_tokens(spec: &ModelSpec, input_tokens: u64) -> u32 {
         _ => USUAL_OUTPUT_TOKENS,
     };
     // Some servers refuse a request whose input and cap together pass the window.
-    let window = spec.facts().map(|facts| facts.window).or(spec.context_window.map(Into::into));
+    // A smaller one than is listed only makes the agent compact sooner.
+    let window = spec.facts().map(|facts| facts.window).max(spec.context_window.map(Into::into));
     let room = window.map_or(u64::MAX, |window| u64::from(window).saturating_sub(input_tokens / 10 * 11));
     let room = u32::try_from(room).unwrap_or(u32::MAX).max(MIN_THINKING_TOKENS);
     wanted.min(most.unwrap_or(UNKNOWN_OUTPUT_TOKENS)).min(room)
@@ -181,6 +182,9 @@ mod tests {
             [64_000, 16_384, 32_000]
         );
         assert_eq!(cap("claude-haiku-4-5", 150_000), 35_000);
+        let widened =
+            ModelSpec { context_window: 1_000_000.try_into().ok(), ..spec("claude-haiku-4-5", Value::Null) };
+        assert_eq!(output_tokens(&widened, 500_000), 64_000);
     }
 
     #[test]

@@ -22,7 +22,7 @@ const MAX_SILENT_THINKING: Duration = Duration::from_secs(3600);
 pub async fn read(
     response: Response,
     mut assembler: Box<dyn Assembler>,
-    policy: Duration,
+    progress_timeout: Duration,
     meter: &mut Meter,
     report: Report<'_>,
 ) -> Result<Turn, ModelError> {
@@ -47,12 +47,12 @@ pub async fn read(
     let mut last_progress = Instant::now();
     loop {
         let is_thinking = assembler.is_thinking() && last_progress.elapsed() < MAX_SILENT_THINKING;
-        let deadline = || if is_thinking { *last_bytes.lock() } else { last_progress } + policy;
+        let deadline = || if is_thinking { *last_bytes.lock() } else { last_progress } + progress_timeout;
         let event = match timeout_at(deadline(), events.next()).await {
             Ok(Some(event)) => event.map_err(|error| broken(&error))?,
             Ok(None) => break,
             Err(_) if Instant::now() < deadline() => continue,
-            Err(_) => return Err(stalled(policy)),
+            Err(_) => return Err(stalled(progress_timeout)),
         };
         let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
         let flow = wire::feed(&mut *assembler, event.event.as_deref(), &data, &counted);
@@ -73,9 +73,10 @@ pub async fn read(
     wire::finish(assembler)
 }
 
-pub fn stalled(policy: Duration) -> ModelError {
-    Failure::Stalled
-        .because(format!("no progress for {policy:?}; if the model is just slow, raise its `timeout`"))
+pub fn stalled(progress_timeout: Duration) -> ModelError {
+    Failure::Stalled.because(format!(
+        "no progress for {progress_timeout:?}; if the model is just slow, raise its `timeout`"
+    ))
 }
 
 fn broken(error: &(dyn std::error::Error + 'static)) -> ModelError {

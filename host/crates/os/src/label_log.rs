@@ -1,7 +1,7 @@
 //! Which files carry labels: a file of JSON lines that every process appends to. It lies with the files and not in a
 //! store, so that it binds runs that use another store or none, and moves with its project.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -28,9 +28,13 @@ pub struct LabelLog {
 
 #[derive(Default)]
 struct State {
+    /// Kept open, so that no new file can have its inode.
+    file: Option<File>,
     inode: u64,
     bytes_read: u64,
     labelled: Labelled,
+    /// Many files have the same.
+    distinct: HashSet<Arc<Labels>>,
 }
 
 /// With no labels, it clears its paths and all below them.
@@ -56,7 +60,9 @@ impl LabelLog {
                 }
                 self.catch_up(&mut state)?;
             }
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {}
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                *state = State::default()
+            }
             Err(error) => return Err(error),
         }
         Ok(look(&state.labelled))
@@ -70,11 +76,13 @@ impl LabelLog {
             state.bytes_read += line.len() as u64;
             // A line that a crash tore is of a change that was never made.
             if let Ok(Line { paths, labels }) = serde_json::from_slice(&line) {
-                let labels = Arc::new(labels);
+                let labels = state.distinct.get(&labels).cloned().unwrap_or_else(|| labels.into());
+                state.distinct.insert(labels.clone());
                 paths.iter().for_each(|path| apply(&mut state.labelled, self.base.join(path), &labels));
             }
             line.clear();
         }
+        state.file = Some(file.into_inner());
         Ok(())
     }
 
@@ -122,7 +130,8 @@ impl LabelLog {
 
 fn apply(labelled: &mut Labelled, path: PathBuf, labels: &Arc<Labels>) {
     if labels.is_empty() {
-        return labelled.retain(|known, _| !known.starts_with(&path));
+        let cleared: Vec<_> = below(labelled, &path).map(|(known, _)| known.clone()).collect();
+        return cleared.iter().for_each(|known| drop(labelled.remove(known)));
     }
     let join = |known: &mut Arc<Labels>| drop(Arc::make_mut(known).join(labels));
     labelled.entry(path).and_modify(join).or_insert_with(|| labels.clone());
@@ -159,4 +168,7 @@ fn a_log_outlasts_a_torn_line_and_shows_what_other_processes_add_and_clear() {
     assert_eq!(paths(&ours), [base.join("a"), base.join("ab")]);
     theirs.clear(&[base.join("a")]).unwrap();
     assert_eq!(paths(&ours), [base.join("ab")]);
+    fs::remove_file(&ours.file).unwrap();
+    theirs.add(&[base.join("ab"), base.join("c".repeat(250))], &labels).unwrap();
+    assert_eq!(paths(&ours), [base.join("ab"), base.join("c".repeat(250))]);
 }

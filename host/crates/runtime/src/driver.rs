@@ -130,7 +130,7 @@ impl Driver {
             child.and_then(|child| Some((child.outcome?, child.labels))).ok_or(Termination::Cancelled)?;
         // Its words become the root's, even if they were sealed.
         self.agent.receive(&labels);
-        let text = child_text(&outcome, self.agent.gate.context().result_bytes);
+        let text = child_text(&outcome, usize::MAX);
         self.agent.partial.lock().text.clone_from(&text);
         let error = outcome.error.unwrap_or_default();
         match outcome.status {

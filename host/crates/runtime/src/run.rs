@@ -26,7 +26,7 @@ pub fn run_agent(agent: Arc<Agent>) -> BoxFuture<'static, (Outcome, Option<Termi
 }
 
 impl Agent {
-    /// Runs a root to its end in this process, and reports that end last.
+    /// Runs a root to its end in this process, and commits that end.
     pub async fn run_root(self: Arc<Self>) -> Outcome {
         let mut outcome = tokio::select! {
             (outcome, _) = run_agent(self.clone()) => outcome,

@@ -246,7 +246,8 @@ async fn own_tool(
 ) -> Result<Content, CallError> {
     let gate = &agent.gate;
     let profile = &agent.profile;
-    let name = &one_line(&call.name, 200);
+    // As hooks have seen it.
+    let name = &call.name;
     let own =
         profile.plugin.as_ref().filter(|plugin| plugin.manifest.tools.iter().any(|tool| tool.name == *name));
     let own = own.map(|plugin| (plugin, name.as_str(), agent.instance_config()));
@@ -258,7 +259,7 @@ async fn own_tool(
         let known = suggest(name, profile.setup.tools.iter().map(|tool| tool.name.as_str()));
         return Err(gate.refuse(
             &pending,
-            ErrorCode::NotFound.error(format!("there is no tool named `{name}`; {known}")),
+            ErrorCode::NotFound.error(format!("there is no tool named `{}`; {known}", one_line(name, 200))),
         ));
     };
     if !profile.setup.own_tools.contains(name) {

@@ -35,4 +35,4 @@ pub use rows::{
 };
 pub use sqlite::{FORMAT_VERSION, Sqlite};
 pub use traits::{Locks, Reader, Store, Upkeep, Writer};
-pub use write::{CHECKPOINT, CONVERSATION, SEEN, SESSION_RULES, SITE, STEERING, Write};
+pub use write::{CHECKPOINT, CONVERSATION, RECENT, SEEN, SESSION_RULES, SITE, STEERING, Write};

@@ -243,6 +243,8 @@ impl RunRow {
 pub enum LogScope {
     /// A run's, its descendants' and its follow-ups'.
     Tree,
+    /// The same, without conversations.
+    TreeRecords,
     Own,
 }
 

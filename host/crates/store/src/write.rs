@@ -12,6 +12,9 @@ use crate::rows::{Call, Component, NewRun, Progress, StoredInteraction};
 /// The kind of record that is needed only for days, such as the mark that a message was taken. It is pruned by age.
 pub const SEEN: &str = "seen";
 
+/// The kind of record that holds what a group said since it last addressed the agent. It is pruned by age too.
+pub const RECENT: &str = "recent";
+
 /// The kind of record that a channel keeps for a session. It is pruned with that session, since it points into its log.
 pub const CONVERSATION: &str = "conversation";
 

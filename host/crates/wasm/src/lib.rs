@@ -30,7 +30,7 @@ pub use engine::warm_up;
 use host_core::types::{CallError, Input, Reply, Termination, ToolCall, ToolError, ToolResult, ToolSpec};
 pub use limits::MAX_PLUGIN_BYTES;
 pub use load_error::WIT_VERSION;
-pub use manifest::{Manifest, Release, is_builtin_name};
+pub use manifest::{Manifest, READ_ONLY, Release, is_builtin_name};
 pub use plugin::Plugin;
 pub use readers::{preview_document, read_html};
 

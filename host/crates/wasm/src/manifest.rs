@@ -16,7 +16,7 @@ use crate::builtins::{BUILTIN_NAMES, Builtin, builtins};
 use crate::tool_specs::tool_specs;
 use crate::wit::exports::host::agent::agent::PluginManifest;
 
-const READ_ONLY: &str = "read-only";
+pub const READ_ONLY: &str = "read-only";
 const MAX_DESCRIPTION_BYTES: usize = 4 << 10;
 const MAX_PROMPT_BYTES: usize = 256 << 10;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;

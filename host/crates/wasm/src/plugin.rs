@@ -23,7 +23,7 @@ use crate::{LoopHost, Manifest, load_error};
 
 const MANIFEST_DEADLINE: Duration = Duration::from_secs(5);
 /// How long a tool queues for room. Those that hold it may be waiting for a person, or for the caller's slot.
-const TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+const TOOL_QUEUE_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Loading = Arc<OnceCell<Arc<Plugin>>>;
 
@@ -163,10 +163,11 @@ impl Plugin {
         name: String,
         arguments: String,
     ) -> Result<Content, CallError> {
-        let _room =
-            tokio::time::timeout(TOOL_TIMEOUT, TOOLS.acquire_many(self.linked.memories)).await.map_err(
-                |_| ErrorCode::Limit.error("too many tools are running in this process; try again later"),
-            )?;
+        let _room = tokio::time::timeout(TOOL_QUEUE_TIMEOUT, TOOLS.acquire_many(self.linked.memories))
+            .await
+            .map_err(|_| {
+                ErrorCode::Limit.error("too many tools are running in this process; try again later")
+            })?;
         Ok(self.call(Access::new(config, Caller::OwnTool(slot)), name, arguments).await??)
     }
 

@@ -118,7 +118,6 @@ impl Chat<'_> {
         Ok(if lines.is_empty() { "This agent has no skills.".into() } else { lines.join("\n") })
     }
 
-    /// The root's children in this chat's turns, each with the status of its latest run.
     async fn subagent(&self, wanted: &str) -> Result<RunId, Error> {
         if let Some(child) = self.session.child(wanted).await? {
             return Ok(child.run_id);

@@ -20,7 +20,7 @@ use super::ask::{describe, how_to_answer, interpret};
 use super::options::{Global, TurnArgs};
 use super::output::{note, note_as_is};
 use super::progress::Progress;
-use super::run::{Watcher, explain};
+use super::watcher::{Watcher, explain};
 
 const HISTORY_LENGTH: u32 = 200;
 
@@ -62,7 +62,7 @@ pub async fn chat(runner: &Runner, turn: TurnArgs, global: &Global) -> Result<Ex
         runner.model(),
         chat.way_back(&name)
     ));
-    if io::stdin().is_terminal() { chat.converse().await } else { chat.read_through(watcher).await }
+    if io::stdin().is_terminal() { chat.converse(watcher).await } else { chat.read_through(watcher).await }
 }
 
 impl Chat<'_> {
@@ -71,7 +71,7 @@ impl Chat<'_> {
         self.runs.name().map(words).unwrap_or_default()
     }
 
-    async fn converse(&mut self) -> Result<Exit> {
+    async fn converse(&mut self, mut watcher: Watcher) -> Result<Exit> {
         self.show_history().await?;
         let completion =
             Completion { commands: self.all_commands()?, workspace: self.runner.workspace().into() };
@@ -99,6 +99,14 @@ impl Chat<'_> {
                             control.leave();
                         }
                     }
+                }
+                // Until the person leaves, Ctrl-C is a key.
+                () = watcher.interrupted(), if keyboard.is_none() => {
+                    if let Some((run, progress)) = self.current.take() {
+                        run.control().cancel();
+                        watcher.follow(run, progress).await?;
+                    }
+                    return Ok(Exit::Cancelled);
                 }
                 Some(event) = event => {
                     if let Some(exit) = self.hear(event).await? {
@@ -132,8 +140,8 @@ impl Chat<'_> {
                 let id = run.id().clone();
                 let outcome = watcher.follow(run, progress).await?;
                 self.usage += outcome.usage;
-                if explain(&id, &outcome, &self.runs) == Exit::Waiting {
-                    return Ok(Exit::Waiting);
+                if let exit @ (Exit::Waiting | Exit::Cancelled) = explain(&id, &outcome, &self.runs) {
+                    return Ok(exit);
                 }
             } else if !self.session.is_idle() {
                 let started = self.session.start_turn().await;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use host_config::{AgentConfig, ConfigError, FrontMatter, Source, claude_code, markdown_files};
+use host_config::{AgentConfig, ConfigError, FrontMatter, Source, USUAL_CONTEXT, markdown_files};
 use host_core::text::{count, one_line};
 use serde_json::Value;
 use url::Url;
@@ -20,8 +20,7 @@ pub fn read(takeover: &mut Takeover) -> Result<(), ConfigError> {
     let rules = markdown_files(&dir.join(".claude/rules")).unwrap_or_default();
     takeover.context =
         rules.iter().filter_map(|path| Some(path.strip_prefix(&dir).ok()?.to_str()?.into())).collect();
-    let notes =
-        ["AGENTS.md"].into_iter().chain(claude_code::CONTEXT_FILES).filter(|name| dir.join(name).exists());
+    let notes = USUAL_CONTEXT.into_iter().filter(|name| dir.join(name).exists());
     takeover.taken.extend(notes.map(String::from));
     takeover.taken.extend((!rules.is_empty()).then(|| {
         format!(

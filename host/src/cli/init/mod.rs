@@ -12,8 +12,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use host::Error;
-use host::internal::{StarterModel, starter_model};
 use host::text::one_line;
+use host_config::{Env, default_model, default_models};
 use takeover::Takeover;
 
 use super::args::DEFAULT_CONFIG;
@@ -23,9 +23,9 @@ use super::{Exit, templates};
 const STARTER: &str = "agent";
 
 pub fn init(dir: &Path) -> Result<Exit> {
-    let (model, need) = match starter_model() {
-        StarterModel::Ready(model) => (model, "uses"),
-        StarterModel::Keyless(model) => (model, "needs a key for"),
+    let (model, need) = match default_models().find(|model| host_model::is_set_up(model, &Env::default())) {
+        Some(model) => (model.to_string(), "uses"),
+        None => (default_model().to_string(), "needs a key for"),
     };
     let takeover = [".claude", ".mcp.json"]
         .iter()

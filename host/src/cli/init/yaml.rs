@@ -1,10 +1,8 @@
 //! The agent.yaml for a set-up that was taken over.
 
-use host_config::HookEvent;
-use host_config::claude_code::CONTEXT_FILES;
+use host_config::{HookEvent, USUAL_CONTEXT, yaml_scalar};
 use host_core::grant::{Permission, Right, Selector};
 use host_core::text::one_line;
-use serde_json::json;
 
 use super::takeover::{Hook, Takeover};
 use super::{files, lead};
@@ -22,8 +20,8 @@ pub fn of(takeover: &Takeover, model: &str) -> String {
         lead::system()
     );
     if !takeover.context.is_empty() {
-        let usual = ["AGENTS.md"].into_iter().chain(CONTEXT_FILES);
-        text += &list(0, "context", usual.chain(takeover.context.iter().map(String::as_str)));
+        text +=
+            &list(0, "context", USUAL_CONTEXT.into_iter().chain(takeover.context.iter().map(String::as_str)));
     }
     let is_offered = |tool: &&str| {
         let rights = Right::all().filter(|right| right.name() == *tool);
@@ -106,7 +104,7 @@ fn hook(hook: &Hook) -> String {
         "  - event: {}\n{}    handler:\n      format: claude-code\n      command: {}\n{}",
         hook.event,
         scope.unwrap_or_default(),
-        scalar(&hook.command),
+        yaml_scalar(&hook.command),
         timeout.unwrap_or_default()
     )
 }
@@ -114,7 +112,7 @@ fn hook(hook: &Hook) -> String {
 /// Nothing for an empty one.
 fn list(depth: usize, key: &str, items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let indent = "  ".repeat(depth);
-    let items: Vec<_> = items.into_iter().map(|item| scalar(item.as_ref())).collect();
+    let items: Vec<_> = items.into_iter().map(|item| yaml_scalar(item.as_ref())).collect();
     let line = format!("{indent}{key}: [{}]\n", items.join(", "));
     match line.len() {
         _ if items.is_empty() => String::new(),
@@ -123,12 +121,4 @@ fn list(depth: usize, key: &str, items: impl IntoIterator<Item = impl AsRef<str>
             items.iter().fold(format!("{indent}{key}:\n"), |text, item| format!("{text}{indent}  - {item}\n"))
         }
     }
-}
-
-/// JSON's strings are YAML's too.
-fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c))
-        && !["true", "false", "null", ".inf", ".nan"].contains(&&*text.to_lowercase());
-    if is_plain { text.into() } else { json!(text).to_string() }
 }

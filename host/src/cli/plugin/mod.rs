@@ -16,6 +16,7 @@ use language::Language;
 use serde_json::{Map, Value};
 
 use super::Exit;
+use super::args::DEFAULT_CONFIG;
 use super::input::{Input, Wait};
 use super::options::{Global, TurnArgs};
 use super::output::{note, print, print_json};
@@ -90,7 +91,7 @@ pub enum PluginCommand {
     Add {
         /// oci://REGISTRY/NAME:TAG, a .wasm file, or a folder with plugin.wasm
         plugin: String,
-        #[arg(value_name = "agent.yaml", default_value = "agent.yaml")]
+        #[arg(value_name = "agent.yaml", default_value = DEFAULT_CONFIG)]
         config: PathBuf,
         /// What to call it
         #[arg(long)]
@@ -106,7 +107,7 @@ pub enum PluginCommand {
     Upgrade {
         /// Its name, to follow its tag, or oci://REGISTRY/NAME:TAG
         plugin: String,
-        #[arg(value_name = "agent.yaml", default_value = "agent.yaml")]
+        #[arg(value_name = "agent.yaml", default_value = DEFAULT_CONFIG)]
         config: PathBuf,
         /// Go ahead even if it asks for more than before
         #[arg(short, long)]
@@ -158,10 +159,10 @@ impl Target {
 
 /// A bare name is a built-in's, unless there is none such and a folder has it.
 async fn standalone(plugin: &str) -> Result<Standalone> {
-    if plugin.starts_with("oci://") {
+    if plugin.starts_with(host_config::OCI_SCHEME) {
         return Ok(Standalone::new(Standalone::pull(plugin).await?));
     }
-    let is_folder = !host::internal::is_builtin_name(plugin) && PathBuf::from(plugin).is_dir();
+    let is_folder = !host_wasm::is_builtin_name(plugin) && PathBuf::from(plugin).is_dir();
     let built = PathBuf::from(plugin).join(build::OUTPUT);
     Ok(Standalone::new(if is_folder { built.to_string_lossy() } else { plugin.into() }))
 }
@@ -198,7 +199,7 @@ pub async fn plugin(command: PluginCommand, global: &Global) -> Result<Exit> {
                 .store(global.store.clone())
                 .build()?;
             let input = Input::read(if stdin { Wait::ForTheEnd } else { Wait::WhileItFlows }).await?;
-            let watcher = super::run::Watcher::new(global, unattended)?;
+            let watcher = super::watcher::Watcher::new(global, unattended)?;
             let mut task = watcher
                 .task(prompt, &TurnArgs { session: None, skills: Vec::new(), unattended, verify: None });
             task.input = Some(input.text().into());

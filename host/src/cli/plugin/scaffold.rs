@@ -36,5 +36,5 @@ fn broken_rule(name: &str) -> Option<&'static str> {
     if !host::text::is_identifier(name) || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
         return Some("start it with a letter, and use only letters, digits, `_` and `-`");
     }
-    host::internal::is_builtin_name(name).then_some("choose one that no built-in has")
+    host_wasm::is_builtin_name(name).then_some("choose one that no built-in has")
 }

@@ -58,6 +58,10 @@ impl Guest for Plain {
                 file.seek(io::SeekFrom::Start(1)).and_then(|_| file.write_all(content.as_bytes()))
             }
             Some("unclosed") => Box::leak(Box::new(File::create(&path)?)).write_all(content.as_bytes()),
+            Some("twice") => {
+                let mut first = File::create(&path)?;
+                first.write_all(b"older").and_then(|()| fs::write(&path, &content))
+            }
             Some("nested") => {
                 fs::create_dir_all(&path).and_then(|()| fs::write(format!("{path}/file"), &content))
             }

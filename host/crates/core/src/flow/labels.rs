@@ -12,7 +12,7 @@ const MAX_SOURCES: usize = 4;
 const MAX_STEPS: usize = 6;
 
 /// What an agent, a message or a file may hold. A label is set if it has a source.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Labels {
     /// Text that an outsider may have written.
@@ -24,7 +24,7 @@ pub struct Labels {
 }
 
 /// Where a label came from. Its text may come from a model: escape it before showing it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Source {
     /// What brought it in, such as `read example.com`.

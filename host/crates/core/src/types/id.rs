@@ -78,6 +78,12 @@ impl Digest {
         Self(hex::encode(Sha256::digest(bytes)).into())
     }
 
+    pub fn of_reader(mut reader: impl io::Read) -> io::Result<Self> {
+        let mut hasher = Hasher(Sha256::new());
+        io::copy(&mut reader, &mut hasher)?;
+        Ok(Self(hex::encode(hasher.0.finalize()).into()))
+    }
+
     /// Of `value`'s JSON, which is never in memory: escapes can make it six times the size of a guest's text.
     pub fn of_json(value: &impl Serialize) -> Self {
         let mut hasher = Hasher(Sha256::new());

@@ -19,6 +19,9 @@ const MAX_DENIALS: usize = 100;
 /// Each keeps its instance, so further ones are suspended at once.
 const MAX_WAITING_IN_PLACE: usize = 256;
 
+/// Where an answer is filed that belongs to no call of the agent's.
+pub(super) const BEFORE_ANY_CALL: CallPosition = CallPosition { seq: u32::MAX, idx: 0, sub: 0 };
+
 /// Whether a person can be asked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -116,17 +119,18 @@ impl Approvals {
         of_call.filter_map(|known| known.answer.clone()).find(Answer::is_rejection)
     }
 
-    /// Whether a person has approved the call at `position` of `run` as something other than `fingerprint`.
+    /// Whether a person has approved the call at `position` of `run` for the same cause as `approval`, but as something else.
     pub(super) fn has_outdated_approval(
         &self,
         run: &RunId,
         position: CallPosition,
-        fingerprint: &Digest,
+        approval: &Approval,
     ) -> bool {
         self.state.lock().known.iter().any(|known| {
             (&known.interaction.asker_run_id, known.position, known.interaction.kind)
                 == (run, position, InteractionKind::Permission)
-                && known.fingerprint != *fingerprint
+                && known.fingerprint != approval.fingerprint
+                && known.interaction.cause.as_deref() == Some(approval.cause)
                 && known.answer.as_ref().is_some_and(|answer| !answer.is_rejection())
         })
     }
@@ -193,7 +197,9 @@ impl Approvals {
     fn earlier_answer(&self, asked: &StoredInteraction) -> Option<(InteractionId, Answer)> {
         let state = self.state.lock();
         let applies = |known: &&StoredInteraction| {
-            known.fingerprint == asked.fingerprint || known.answer.as_ref().is_some_and(Answer::is_rejection)
+            known.fingerprint == asked.fingerprint
+                || asked.position != BEFORE_ANY_CALL
+                    && known.answer.as_ref().is_some_and(Answer::is_rejection)
         };
         state
             .known

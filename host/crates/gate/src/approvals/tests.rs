@@ -94,6 +94,17 @@ async fn an_approval_holds_for_one_call_and_one_content_and_a_rejection_for_any_
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_rejection_that_belongs_to_no_call_holds_only_for_its_content() {
+    let (store, _folder) = store();
+    let (process, mut events) = Process::start(&store, Attendance::Away).await;
+    assert_eq!(process.ask(BEFORE_ANY_CALL.seq, "a", None).await, Err(Termination::Waiting));
+    assert!(store.decide(&asked(&mut events).await, by_ann(Answer::Reject)).await.unwrap());
+    let (process, _events) = Process::start(&store, Attendance::Away).await;
+    assert_eq!(process.ask(BEFORE_ANY_CALL.seq, "a", None).await, Ok(Some(Answer::Reject)));
+    assert_eq!(process.ask(BEFORE_ANY_CALL.seq, "b", None).await, Err(Termination::Waiting));
+}
+
 #[tokio::test]
 async fn an_open_question_keeps_its_id_until_its_content_changes() {
     let (store, _folder) = store();

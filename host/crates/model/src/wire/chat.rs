@@ -256,8 +256,8 @@ impl Stream {
         let continues = |&at: &usize| {
             let call = &self.calls[at].call;
             let another_id = !id.is_empty() && !call.id.is_empty() && id != call.id;
-            let starts_over = more.trim_start().starts_with('{') && is_object(&call.arguments);
-            name.is_empty() || call.name.is_empty() || !(another_id || name != call.name || starts_over)
+            let starts_over = || more.trim_start().starts_with('{') && is_object(&call.arguments);
+            name.is_empty() || call.name.is_empty() || !(another_id || name != call.name || starts_over())
         };
         let at = match known.filter(continues) {
             Some(at) => at,

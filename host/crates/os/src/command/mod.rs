@@ -23,7 +23,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 pub use attached::Attached;
 pub use helper::HelperSandbox;
@@ -57,7 +57,8 @@ pub struct CommandRunner {
     /// The root's grant as its file declares it.
     root: Grant,
     /// These two are found at the first command.
-    why_no_layer: OnceLock<Option<String>>,
+    /// With when that was found.
+    why_no_layer: parking_lot::Mutex<Option<(Instant, Option<String>)>>,
     toolchains: OnceLock<Toolchains>,
     /// The host's own helpers get no toolchains, and may make a sandbox of their own, as Chromium does.
     is_for_helpers: bool,
@@ -194,7 +195,7 @@ impl CommandRunner {
             program,
             bubblewrap,
             root,
-            why_no_layer: OnceLock::new(),
+            why_no_layer: Default::default(),
             toolchains: OnceLock::new(),
             is_for_helpers: false,
         }
@@ -217,7 +218,10 @@ impl CommandRunner {
         if disk(root) != disk(&scope.locate(&scope.grant.workspace)) {
             return Some("its workspace is on another file system than the root's".into());
         }
-        self.why_no_layer.get_or_init(|| layer::why_unavailable(root)).clone()
+        let mut known = self.why_no_layer.lock();
+        // The cause may pass, as a full disk does.
+        known.take_if(|(found, why)| why.is_some() && found.elapsed() > Duration::from_secs(60));
+        known.get_or_insert_with(|| (Instant::now(), layer::why_unavailable(root))).1.clone()
     }
 
     pub fn create_layer(&self) -> Result<Arc<Layer>, ToolError> {

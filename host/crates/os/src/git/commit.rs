@@ -11,7 +11,7 @@ use host_core::text::one_line;
 use host_core::types::{ErrorCode, ToolError};
 use tempfile::TempDir;
 
-use super::{Checkout, Ran, as_path, failed, fields};
+use super::{Checkout, Ran, STATUS, as_path, failed, fields};
 
 /// The hooks that can refuse a commit.
 const HOOKS: [&str; 2] = ["pre-commit", "commit-msg"];
@@ -143,17 +143,9 @@ impl Checkout<'_> {
 
     /// Each before a NUL.
     pub(super) fn changed_files(&self, paths: &[PathBuf], grant: &Grant) -> Result<Vec<u8>, ToolError> {
-        let args = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=all",
-            "--",
-        ];
-        let status =
-            self.run(args.map(OsStr::new).into_iter().chain(paths.iter().map(|path| self.pathspec(path))))?;
+        let status = self.run(
+            STATUS.iter().chain(&["--"]).map(OsStr::new).chain(paths.iter().map(|path| self.pathspec(path))),
+        )?;
         let could_be_its_work = |name: &&[u8]| {
             let path = self.top.join(as_path(name));
             let is_cache = path.iter().any(|part| part == "__pycache__");

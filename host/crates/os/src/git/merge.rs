@@ -11,7 +11,7 @@ use host_core::text::{clip, one_line};
 use host_core::types::{ErrorCode, ToolError};
 use host_linux::free_bytes;
 
-use super::{Checkout, Git, Worktree, as_path, failed, fields};
+use super::{Checkout, Git, STATUS, Worktree, as_path, failed, fields};
 
 const SUBMODULE_MODE: &[u8] = b"160000";
 const LINK_MODE: &[u8] = b"120000";
@@ -241,15 +241,7 @@ impl Checkout<'_> {
             &changed.iter().flat_map(|&name| [name, b"\0"]).collect::<Vec<_>>().concat(),
             grant,
         )?;
-        let args = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=all",
-        ];
-        let status = self.run(args)?;
+        let status = self.run(STATUS)?;
         let overlap: Vec<_> =
             fields(&status).map(|entry| &entry[3..]).filter(|name| changed.contains(name)).collect();
         if overlap.is_empty() {

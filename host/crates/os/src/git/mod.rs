@@ -23,6 +23,7 @@ use host_core::types::{ErrorCode, ToolError};
 use host_linux::Flock;
 pub use worktree::Worktree;
 
+use crate::built_folders::holds_dependencies;
 use crate::program::search_path_outside;
 
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
@@ -45,6 +46,10 @@ const SETTINGS: &[(&str, &str)] = &[
     ("safe.bareRepository", "explicit"),
     ("submodule.recurse", "false"),
 ];
+
+/// Each entry is two letters, a space and a name.
+const STATUS: [&str; 6] =
+    ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"];
 
 pub struct Git {
     program: Option<PathBuf>,
@@ -97,10 +102,7 @@ impl Git {
         let listed = main.run(args.into_iter().chain([main.pathspec(folder)])).unwrap_or_default();
         let folders =
             fields(&listed).filter_map(|name| Some(main.top.join(as_path(name.strip_suffix(b"/")?))));
-        let holds_dependencies = |path: &PathBuf| {
-            path.ends_with("node_modules") || path.ends_with("vendor") || path.join("pyvenv.cfg").exists()
-        };
-        folders.filter(holds_dependencies).collect()
+        folders.filter(|path| holds_dependencies(path, |mark| path.join(mark).exists())).collect()
     }
 
     /// The branch that the operator has checked out. It is read without git, which takes milliseconds to start.
@@ -165,32 +167,45 @@ impl Git {
 impl Checkout<'_> {
     /// Those of `paths` that git ignores and does not track. A folder's ends in `/`. If git can't tell, none.
     pub fn ignored_among(&self, paths: impl Iterator<Item = PathBuf>) -> HashSet<PathBuf> {
-        // `./` keeps a name that starts with a colon from being read as magic.
-        let name = |path: PathBuf| {
-            Some(
-                [
-                    b"./",
-                    path.as_os_str()
-                        .as_bytes()
-                        .strip_prefix(self.top.as_os_str().as_bytes())?
-                        .strip_prefix(b"/")?,
-                    b"\0",
-                ]
-                .concat(),
-            )
-        };
-        let input: Vec<_> = paths.filter_map(name).flatten().collect();
-        if input.is_empty() {
-            return HashSet::new();
-        }
-        let ran = self.command().and_then(|mut command| {
-            self.execute(
-                command.env_remove("GIT_LITERAL_PATHSPECS").args(["check-ignore", "-z", "--stdin"]),
-                &input,
-            )
+        // Not `strip_prefix`, which drops a folder's slash.
+        let top = [self.top.as_os_str().as_bytes(), b"/"].concat();
+        let mut names: Vec<PathBuf> = paths
+            .filter_map(|path| Some(as_path(path.as_os_str().as_bytes().strip_prefix(&*top)?).into()))
+            .collect();
+        let listed = self.check_ignore(&names).or_else(|| {
+            self.drop_foreign(&mut names);
+            self.check_ignore(&names)
         });
-        let listed = ran.and_then(Ran::output).unwrap_or_default();
-        fields(&listed).map(|name| self.top.join(as_path(name)).components().collect()).collect()
+        fields(&listed.unwrap_or_default())
+            .map(|name| self.top.join(as_path(name)).components().collect())
+            .collect()
+    }
+
+    fn check_ignore(&self, names: &[PathBuf]) -> Option<Vec<u8>> {
+        // `./` keeps a name that starts with a colon from being read as magic.
+        let input: Vec<_> =
+            names.iter().flat_map(|name| [b"./", name.as_os_str().as_bytes(), b"\0"].concat()).collect();
+        if input.is_empty() {
+            return Some(input);
+        }
+        let mut command = self.command().ok()?;
+        command.env_remove("GIT_LITERAL_PATHSPECS").args(["check-ignore", "-z", "--stdin"]);
+        let ran = self.execute(&mut command, &input).ok()?;
+        matches!(ran.code, Some(0 | 1)).then_some(ran.stdout)
+    }
+
+    /// Git answers for no name if one lies in a submodule or beyond a link.
+    fn drop_foreign(&self, names: &mut Vec<PathBuf>) {
+        let index = self.run(["ls-files", "-z", "--format=%(objectmode) %(path)"]).unwrap_or_default();
+        let submodules: HashSet<_> =
+            fields(&index).filter_map(|entry| entry.strip_prefix(b"160000 ")).map(as_path).collect();
+        names.retain(|name| {
+            let is_folder = name.as_os_str().as_bytes().ends_with(b"/");
+            let mut folders = name.ancestors().skip(usize::from(!is_folder));
+            !folders.any(|folder| {
+                submodules.contains(folder) || self.folder.join(folder.components().as_path()).is_symlink()
+            })
+        });
     }
 
     fn lock(&self) -> Result<Flock, ToolError> {

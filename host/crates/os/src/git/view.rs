@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use host_core::grant::Grant;
 use host_core::types::{ErrorCode, ToolError};
 
-use super::{Checkout, as_path, fields};
+use super::{Checkout, STATUS, as_path, fields};
 
 const MAX_FILES_IN_A_DIFF: usize = 1000;
 const MAX_COMMITS: &str = "--max-count=30";
@@ -33,18 +33,10 @@ impl Checkout<'_> {
     /// One line for each uncommitted change below `path`.
     pub fn status(&self, path: &Path, grant: &Grant) -> Result<Vec<String>, ToolError> {
         let _lock = self.lock()?;
-        let args = [
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=all",
-        ];
         let line = |entry: &[u8]| {
             Some(format!("{} {}", entry.get(..2)?.as_bstr(), self.shown(entry.get(3..)?, grant)?))
         };
-        Ok(fields(&self.on(&args, &[self.pathspec(path)])?).filter_map(line).collect())
+        Ok(fields(&self.on(&STATUS, &[self.pathspec(path)])?).filter_map(line).collect())
     }
 
     /// From the commit `base` to the files as they are, or across a range such as `main..fix` or `main...fix`.

@@ -15,6 +15,7 @@ use host_linux::Flock;
 use serde::{Deserialize, Serialize};
 
 use super::{Checkout, Git, as_path, failed, fields};
+use crate::built_folders::{is_cache, is_installed};
 
 const MAX_SUMMARY_BYTES: usize = 4000;
 
@@ -221,9 +222,12 @@ impl Git {
         ];
         let is_rebuildable = |entry: &[u8]| {
             let path = worktree.path.join(as_path(&entry[3..]));
-            let is_cache = ["__pycache__", "node_modules"].iter().any(|name| path.ends_with(name));
-            is_cache || path.join("CACHEDIR.TAG").exists()
+            let has = |mark: &str| path.join(mark).exists();
+            is_cache(&path, has) || is_installed(&path, has)
         };
+        if !worktree.pointer().exists() {
+            return Ok(Some("Its folder is gone, and its branch is kept."));
+        }
         let Some(_alone) = Flock::try_exclusive(&worktree.pointer()) else { return Ok(Some(IN_USE)) };
         if !fields(&self.checkout(Some(worktree))?.run(status)?).all(is_rebuildable) {
             return Ok(Some("It is kept, since it has files that are ignored or not committed."));

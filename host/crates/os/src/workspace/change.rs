@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{Content, FileEvent, Snapshot};
 use super::replace::{Locked, Overtaken};
-use super::{MAX_FILE_BYTES, Version, Versions, Workspace, failure, read_whole};
+use super::{MAX_FILE_BYTES, Version, Versions, Workspace, failure, length_within};
 use crate::git::Worktree;
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
@@ -92,6 +92,14 @@ impl Workspace {
         let file = self.identify(&target);
         let current = before.as_ref().map(|old| Digest::of(&old.bytes));
         let expected = versions.filter(|_| basis == Basis::Memory).and_then(|seen| seen.expected(&file));
+        let typed = target.with_file_name(Path::new(path).file_name().unwrap_or_default());
+        let is_look_alike = || typed != target && self.look_alike(&typed).as_deref() == target.file_name();
+        if basis == Basis::Memory && expected.is_none() && is_look_alike() {
+            return Err(ErrorCode::Conflict.error(format!(
+                "{path} reads the same as {}, which exists. Nothing was written: read that first, or choose another name",
+                self.shown(&target)
+            )));
+        }
         // To make a file again that has been deleted loses nothing.
         if let Some(now) = current.as_ref().filter(|_| expected.is_some_and(|seen| seen != current)) {
             return Err(conflict(path, now));
@@ -144,7 +152,11 @@ impl Workspace {
     pub(super) fn digest(&self, path: &Path) -> io::Result<Option<Digest>> {
         match self.open_resolved(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            file => Ok(Some(Digest::of(read_whole(file?, MAX_FILE_BYTES)?))),
+            file => {
+                let file = file?;
+                length_within(&file, MAX_FILE_BYTES)?;
+                Digest::of_reader(io::Read::take(file, MAX_FILE_BYTES)).map(Some)
+            }
         }
     }
 }

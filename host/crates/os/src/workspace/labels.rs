@@ -120,11 +120,14 @@ impl Workspace {
         agent.note(&if *reads_instructions { labels.only_untrusted() } else { labels });
     }
 
-    fn left_by_writers(&self, logs: &[LabelLog], path: &Path, extent: Extent) -> Labels {
+    fn left_by_writers(&self, logs: &[Arc<LabelLog>], path: &Path, extent: Extent) -> Labels {
         let mut found = Labels::NONE;
         let mut look = |labelled: &Labelled| {
             let within = label_log::below(labelled, path).filter(|_| extent != Extent::File);
             for (entry, labels) in label_log::at(labelled, path).chain(within) {
+                if found.is_untrusted() && found.is_private() {
+                    break;
+                }
                 let is_seen = || {
                     extent == Extent::File || self.shows_any_of(inner(entry, path).unwrap_or(path), extent)
                 };
@@ -157,7 +160,7 @@ impl Workspace {
         Some(self.root.labelled(path)).filter(|name| !name.is_empty()).unwrap_or("the workspace".into())
     }
 
-    fn logs<'a>(&self, files: &'a FileLabels) -> &'a [LabelLog] {
+    fn logs<'a>(&self, files: &'a FileLabels) -> &'a [Arc<LabelLog>] {
         match self.root.label {
             None => files.logs(),
             Some(SCRATCH) => std::slice::from_ref(files.scratch_log(&self.root.path)),

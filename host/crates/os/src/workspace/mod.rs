@@ -6,13 +6,16 @@
 
 mod change;
 mod git_folder;
+#[expect(clippy::disallowed_types, reason = "it asks git where its hooks are")]
 mod guarded;
+#[expect(clippy::disallowed_methods, reason = "the copies are in the host's own folder")]
 mod history;
 mod labels;
 mod look_alike;
 mod replace;
 mod resolve;
 mod special_dirs;
+#[expect(clippy::disallowed_methods, clippy::disallowed_types, reason = "a layer is the host's own folder")]
 mod staged;
 mod undo;
 mod versions;
@@ -80,7 +83,7 @@ struct Root {
 }
 
 impl Root {
-    #[expect(clippy::disallowed_methods, reason = "the one place where authority over files is taken")]
+    #[expect(clippy::disallowed_methods, reason = "here authority over an agent's files is taken")]
     fn handle(&self) -> io::Result<&Dir> {
         if let Some(handle) = self.handle.get() {
             return Ok(handle);
@@ -307,13 +310,17 @@ fn open_file(folder: &Dir, name: &OsStr) -> io::Result<File> {
 }
 
 fn read_whole(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length_within(&file, max_bytes)? as usize);
+    io::Read::read_to_end(&mut io::Read::take(file, max_bytes), &mut bytes).map(|_| bytes)
+}
+
+fn length_within(file: &File, max_bytes: u64) -> io::Result<u64> {
     let length = file.metadata()?.len();
     if length > max_bytes {
         let message = format!("it has {length} bytes, and the limit for this is {max_bytes}");
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    let mut bytes = Vec::with_capacity(length as usize);
-    io::Read::read_to_end(&mut io::Read::take(file, max_bytes), &mut bytes).map(|_| bytes)
+    Ok(length)
 }
 
 /// An I/O error on `path`, in words that a model can act on.

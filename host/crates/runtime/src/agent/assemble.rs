@@ -76,7 +76,7 @@ impl Past {
 }
 
 impl Agent {
-    /// Resumes `run` where the tree has a record of it, and else starts it in `mode`. The writes that
+    /// Resumes `run` where the tree has a record of it, and else starts it in `agent_mode`. The writes that
     /// this gives must be recorded before the agent runs.
     pub async fn new(
         tree: Arc<Tree>,

@@ -185,7 +185,7 @@ impl Runs {
         let mut events = Vec::new();
         let mut is_undone = false;
         let mut position = 0;
-        while let rows @ [.., last] = &self.store.log(id, LogScope::Tree, position).await?[..] {
+        while let rows @ [.., last] = &self.store.log(id, LogScope::TreeRecords, position).await?[..] {
             position = last.id;
             for row in rows {
                 match serde_json::from_str(&row.body) {

@@ -234,7 +234,7 @@ fn pass_down(parent: &Exposure, children: &mut [AgentReport]) {
 /// The nearest file that made an entry what it is.
 fn limited_by(entry: &GrantEntry, profile: &Profile, parent: Option<(&Profile, &[GrantEntry])>) -> String {
     let own = cite(&profile.config, entry.key);
-    let Some((parent, parent_facets)) = parent else {
+    let Some((parent, parent_entries)) = parent else {
         if entry.key == "limits.max_cost"
             && profile.setup.launch.as_ref().is_some_and(|launch| launch.max_cost.is_some())
         {
@@ -242,7 +242,7 @@ fn limited_by(entry: &GrantEntry, profile: &Profile, parent: Option<(&Profile, &
         }
         return own.unwrap_or_else(|| default(&profile.config, entry.key));
     };
-    let inherited = parent_facets.iter().find(|theirs| theirs.key == entry.key);
+    let inherited = parent_entries.iter().find(|theirs| theirs.key == entry.key);
     let from_parent = |key| cite(&parent.config, key).unwrap_or_else(|| default(&parent.config, key));
     let manifest = || "the plugin's manifest".to_owned();
     match entry.key {

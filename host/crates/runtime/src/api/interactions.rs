@@ -37,11 +37,15 @@ pub struct InteractionInfo {
     pub title: String,
     /// Whom that run belongs to.
     pub user: UserId,
-    /// In RFC 3339. Release 0.1.0 kept no times.
+    /// In RFC 3339. Store format 1 has no times.
     pub asked_at: Option<String>,
     /// Present once it has been decided.
     #[serde(flatten)]
     pub resolution: Option<Resolution>,
+    /// Nobody waits for its answer any more.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(default)]
+    pub withdrawn: bool,
     /// How its run came to be.
     #[serde(skip)]
     #[doc(hidden)]
@@ -217,6 +221,7 @@ impl From<InteractionRow> for InteractionInfo {
             title: row.description,
             user: row.user,
             asked_at: row.asked_at.map(rfc_3339),
+            withdrawn: row.is_withdrawn,
             origin: row.origin,
         }
     }

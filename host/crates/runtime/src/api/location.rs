@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use host_config::{AgentConfig, ConfigError, Env, real_path};
+use host_config::{AgentConfig, ConfigError, Env, Source, real_path};
 use host_store::{DEFAULT_LEASE, Postgres, Sqlite, Store, StoreError};
+use serde_json::Value;
 
 #[derive(Clone)]
 pub struct Location {
@@ -27,7 +28,10 @@ impl Location {
 
     /// For a command that names no agent.
     pub fn named(given: Option<PathBuf>) -> Result<Self, ConfigError> {
-        let config = if given.is_none() { AgentConfig::root("agent.yaml".as_ref()).ok() } else { None };
+        let file = Path::new("agent.yaml");
+        // A slip elsewhere in the file must not lead to another store than the one that it names.
+        let may_name_one = given.is_none() && Source::read(file).is_ok_and(|source| has_session(&source));
+        let config = may_name_one.then(|| AgentConfig::root(file)).transpose()?;
         Self::of(given, config.as_ref(), &Env::default())
     }
 
@@ -48,6 +52,12 @@ impl Location {
         }
         Ok(self.path.exists().then(|| Sqlite::open_to_inspect(&self.path)).transpose()?.map(Into::into))
     }
+}
+
+fn has_session(source: &Source) -> bool {
+    source
+        .parse::<Value>()
+        .map_or_else(|_| source.text.contains("session"), |keys| keys.get("session").is_some())
 }
 
 fn is_scheme(folder: &Path) -> bool {

@@ -85,6 +85,7 @@ impl Runs {
     /// Leaves a message for a root run that is at rest, which reads it once it goes on. On PostgreSQL it may also be
     /// at work in another process.
     pub async fn leave_message(&self, id: &RunId, text: &str) -> Result<(), Error> {
+        self.row(id).await?;
         match self.store.own_run(id).await? {
             Some(_ownership) => self.post(id, text).await,
             None if self.store.cluster().is_some() => self.relay(id, text).await,

@@ -4,12 +4,11 @@ use std::fmt::Write as _;
 use std::sync::Arc;
 
 use host_config::{ConfigError, Positive, SubagentEntry, Thinking};
-use host_core::grant::{Grant, Right, Selector};
+use host_core::grant::{Grant, Selector};
 use host_core::text::{one_line, suggest};
 use host_core::types::*;
 use host_gate::{
-    AgentMode, Authorization, Effect, EffectContext, PendingCall, Plan, SchemaContext, Tool, Unsealed,
-    Verdict, WorktreeOrigin, blocking,
+    AgentMode, Authorization, PendingCall, SchemaContext, Tool, Unsealed, Verdict, WorktreeOrigin, blocking,
 };
 use host_os::git::Worktree;
 use host_store::{Delivery, NewRun, SpawnOptions};
@@ -21,7 +20,7 @@ use serde_json::{Map, Value, json};
 use super::attachments::{Attachment, Attachments};
 use super::directory::AgentDirectory;
 use super::lifecycle::{self, PreparedChild};
-use super::{Call, Started, choose, given, tool_choice, transaction};
+use super::{Call, Started, choose, given, tool_choice, tree_effect};
 use crate::agent::Agent;
 use crate::output::OutputSchema;
 use crate::profile::{MAX_PROMPT_BYTES, Narrowing, Profile};
@@ -98,20 +97,7 @@ enum Sandboxing {
     Require,
 }
 
-impl Effect for Delegation {
-    const RIGHT: Right = rights::SUBAGENT;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        self.agent.clone().unwrap_or_default()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(Delegation, rights::SUBAGENT, |call| call.agent.clone().unwrap_or_default());
 
 impl Tool for Delegation {
     const DESCRIPTION: &'static str = include_str!("subagent.md");

@@ -104,7 +104,7 @@ pub fn wake(parent: &Arc<Agent>, child: &AgentId) {
     let busy = parent.gate.permits.workload.enter();
     let waking: BoxFuture<()> = Box::pin(async move {
         let _busy = busy;
-        let woken = CallError::split(wake_for_letters(&owner, &agent_id).await);
+        let woken = CallError::split(wake_for_messages(&owner, &agent_id).await);
         if let Ok(Err(error)) = &woken {
             owner.tree.mailboxes.change(|state| {
                 let unread = state.take(&agent_id, InboxMessage::wakes);
@@ -123,7 +123,7 @@ pub fn wake(parent: &Arc<Agent>, child: &AgentId) {
     parent.gate.tasks.spawn(waking);
 }
 
-async fn wake_for_letters(parent: &Arc<Agent>, agent_id: &AgentId) -> Result<Arc<Agent>, CallError> {
+async fn wake_for_messages(parent: &Arc<Agent>, agent_id: &AgentId) -> Result<Arc<Agent>, CallError> {
     let directory = AgentDirectory::of(parent).await?;
     let entry = directory.find(agent_id.as_str())?;
     let (ids, prompt, senders, labels) = parent.tree.mailboxes.read(|state| {

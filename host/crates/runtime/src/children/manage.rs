@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use host_config::Positive;
-use host_core::grant::Right;
 use host_core::text::{clean, clip};
-use host_core::types::{AgentId, CallError, Content, ErrorCode, Status, Termination, ToolError};
-use host_gate::{Effect, EffectContext, Plan, Tool};
+use host_core::types::{AgentId, CallError, Content, ErrorCode, Status, Termination};
+use host_gate::Tool;
 use host_model::{Item, Message};
 use host_store::Write;
 use schemars::JsonSchema;
@@ -15,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::directory::{AgentDirectory, AgentEntry, Relation};
-use super::{Call, Started, lifecycle, transaction};
+use super::{Call, Started, lifecycle, tree_effect};
 use crate::mailboxes::{InboxKind, InboxMessage, MailboxState, all_settled};
 use crate::report::ChildReport;
 use crate::rights;
@@ -26,20 +25,7 @@ const IN_SIGHT: &str = "within its subtree or team";
 #[serde(deny_unknown_fields)]
 pub struct ListAgents {}
 
-impl Effect for ListAgents {
-    const RIGHT: Right = rights::LIST_AGENTS;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        String::new()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(ListAgents, rights::LIST_AGENTS, |_| String::new());
 
 impl Tool for ListAgents {
     const DESCRIPTION: &'static str =
@@ -82,20 +68,7 @@ enum Quorum {
     All,
 }
 
-impl Effect for WaitAgents {
-    const RIGHT: Right = rights::WAIT_AGENTS;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        String::new()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(WaitAgents, rights::WAIT_AGENTS, |_| String::new());
 
 impl Tool for WaitAgents {
     const DESCRIPTION: &'static str = "Waits for background sub-agents to end, and gives their reports in place of \
@@ -201,20 +174,7 @@ pub struct AgentHistory {
     limit: Option<usize>,
 }
 
-impl Effect for AgentHistory {
-    const RIGHT: Right = rights::AGENT_HISTORY;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        self.agent.clone()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(AgentHistory, rights::AGENT_HISTORY, |call| call.agent.clone());
 
 impl Tool for AgentHistory {
     const DESCRIPTION: &'static str =
@@ -279,20 +239,7 @@ pub struct KillAgent {
     agent: String,
 }
 
-impl Effect for KillAgent {
-    const RIGHT: Right = rights::KILL_AGENT;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        self.agent.clone()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(KillAgent, rights::KILL_AGENT, |call| call.agent.clone());
 
 impl Tool for KillAgent {
     const DESCRIPTION: &'static str = "Stops a sub-agent and all below it, and gives what it had so far.";

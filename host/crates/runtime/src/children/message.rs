@@ -1,16 +1,15 @@
 //! `send_message`.
 
 use host_core::flow::Labels;
-use host_core::grant::Right;
 use host_core::types::{AgentId, CallError, Content, ErrorCode, ToolError};
-use host_gate::{Effect, EffectContext, Plan, Tool, Unsealed};
+use host_gate::{Tool, Unsealed};
 use host_store::{Delivery, SpawnOptions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::directory::{AgentDirectory, LEAD, Relation};
-use super::{Call, Started, lifecycle, transaction};
+use super::{Call, Started, lifecycle, tree_effect};
 use crate::mailboxes::{InboxKind, MailboxState};
 use crate::report::from_the_host;
 use crate::rights;
@@ -26,20 +25,7 @@ pub struct SendMessage {
     message: String,
 }
 
-impl Effect for SendMessage {
-    const RIGHT: Right = rights::SEND_MESSAGE;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        self.to.clone()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(SendMessage, rights::SEND_MESSAGE, |call| call.to.clone());
 
 impl Tool for SendMessage {
     const DESCRIPTION: &'static str = "Sends a message to one of your sub-agents or teammates. One that is running reads \

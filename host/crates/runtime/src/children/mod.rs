@@ -43,7 +43,7 @@ struct Call<'a> {
     pending: PendingCall,
 }
 
-/// The plan to do `work` for the agent of `reach`. An error must leave nothing changed, and is recorded here.
+/// The plan to do `work` for the agent of `context`. An error must leave nothing changed, and is recorded here.
 fn transaction(
     context: &EffectContext,
     work: impl for<'a> FnOnce(&'a mut Call<'_>) -> BoxFuture<'a, Result<Started, CallError>> + Send + 'static,
@@ -58,6 +58,30 @@ fn transaction(
         })
     }))
 }
+
+/// Makes a tool's arguments an effect whose plan is their `start`, as a transaction.
+macro_rules! tree_effect {
+    ($arguments:ty, $right:expr, $subject:expr) => {
+        impl host_gate::Effect for $arguments {
+            const RIGHT: host_core::grant::Right = $right;
+            const PLAN_MAY_BLOCK: bool = false;
+            type Output = Content;
+
+            fn subject(&self) -> String {
+                ($subject as fn(&Self) -> String)(self)
+            }
+
+            fn plan(
+                &self,
+                context: &host_gate::EffectContext,
+            ) -> Result<host_gate::Plan<Content>, host_core::types::ToolError> {
+                let request = self.clone();
+                Ok(super::transaction(context, |call| Box::pin(request.start(call))))
+            }
+        }
+    };
+}
+use tree_effect;
 
 /// The child that an earlier process started for this call.
 pub fn started_by<'a>(agent: &'a Agent, pending: &PendingCall) -> Option<&'a RunRow> {

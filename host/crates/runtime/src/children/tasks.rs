@@ -1,15 +1,14 @@
 //! `team_tasks`: a team's shared list. Each call reads and changes it under one lock, so a claim is atomic.
 
-use host_core::grant::Right;
 use host_core::text::suggest;
 use host_core::types::{CallError, Content, ErrorCode, ToolError};
-use host_gate::{Effect, EffectContext, Plan, Tool};
+use host_gate::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::directory::LEAD;
-use super::{Call, Started, given, lifecycle, transaction};
+use super::{Call, Started, given, lifecycle, tree_effect};
 use crate::agent::Agent;
 use crate::mailboxes::team::{NewTask, Team, fitting};
 use crate::mailboxes::{InboxKind, MailboxState};
@@ -44,20 +43,7 @@ enum Action {
     Release,
 }
 
-impl Effect for TeamTasks {
-    const RIGHT: Right = rights::TEAM_TASKS;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        format!("{:?}", self.action).to_lowercase()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(TeamTasks, rights::TEAM_TASKS, |call| format!("{:?}", call.action).to_lowercase());
 
 impl Tool for TeamTasks {
     const DESCRIPTION: &'static str = "The team's shared task list. A task can be claimed by one agent, once those that it \

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use host_core::grant::{Budget, Grant, Right};
+use host_core::grant::{Budget, Grant};
 use host_core::text::is_identifier;
 use host_core::types::{CallError, Content, ErrorCode, Status, ToolError};
-use host_gate::{Effect, EffectContext, Plan, SchemaContext, Tool};
+use host_gate::{SchemaContext, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::delegate::{Delegation, cannot_start};
-use super::{Call, Started, choose, given, lifecycle, transaction};
+use super::{Call, Started, choose, given, lifecycle, tree_effect};
 use crate::agent::Agent;
 use crate::mailboxes::team::{Member, NewTask, Team};
 use crate::rights;
@@ -39,20 +39,7 @@ struct NewMember {
     prompt: Option<String>,
 }
 
-impl Effect for TeamCreate {
-    const RIGHT: Right = rights::TEAM_CREATE;
-    const PLAN_MAY_BLOCK: bool = false;
-    type Output = Content;
-
-    fn subject(&self) -> String {
-        self.team_name.clone()
-    }
-
-    fn plan(&self, context: &EffectContext) -> Result<Plan<Content>, ToolError> {
-        let request = self.clone();
-        Ok(transaction(context, |call| Box::pin(request.start(call))))
-    }
-}
+tree_effect!(TeamCreate, rights::TEAM_CREATE, |call| call.team_name.clone());
 
 impl Tool for TeamCreate {
     const DESCRIPTION: &'static str = "Starts named sub-agents in the background that can message each other and share a \

@@ -189,7 +189,7 @@ impl Conversation {
             }
         }
         let known = open.iter().filter_map(|call| {
-            let output = serde_json::from_str(finished.get(&Digest::of(json(call)))?).ok()?;
+            let output = serde_json::from_str(finished.get(&Digest::of_json(call))?).ok()?;
             Some((call.id.clone(), output))
         });
         Ok(Some(self.results(known.collect())))

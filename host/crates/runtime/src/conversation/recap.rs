@@ -49,7 +49,7 @@ pub async fn of(agent: &Agent, conversation: u32, room: usize) -> Result<Option<
     let describe = |team: &Team| {
         agent.receive(&team.labels);
         let members: Vec<_> = team.members.iter().map(|member| &member.name).collect();
-        json!({"team": team.name, "members": members, "tasks": team.listing()})
+        json!({"team": team.name, "members": members, "tasks": team.listing_within(room)})
     };
     facts["teams"] =
         agent.tree.mailboxes.read(|state| state.teams_of(&agent.agent_id).map(describe).collect());

@@ -1,7 +1,7 @@
 //! A team's members and its task list.
 
 use host_core::flow::Labels;
-use host_core::text::suggest;
+use host_core::text::{clip, share, suggest};
 use host_core::types::{AgentId, ErrorCode, Status, ToolError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -95,6 +95,21 @@ impl Team {
 
     pub fn listing(&self) -> Value {
         (1..=self.tasks.len()).map(|number| self.entry(number)).collect()
+    }
+
+    /// With its titles and results cut to about `room` bytes in all.
+    pub fn listing_within(&self, room: usize) -> Value {
+        let mut short = self.clone();
+        let texts: Vec<_> = short
+            .tasks
+            .iter_mut()
+            .flat_map(|task| [&mut task.title].into_iter().chain(&mut task.result))
+            .collect();
+        let each = share(texts.iter().map(|text| text.len()), room);
+        for text in texts {
+            *text = clip(text, each, "The list of tasks has them.").into();
+        }
+        short.listing()
     }
 
     pub fn is_ready(&self, number: usize) -> bool {

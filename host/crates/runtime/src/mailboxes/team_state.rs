@@ -9,6 +9,9 @@ use serde_json::json;
 use super::{InboxKind, MailboxState, Team};
 use crate::report::from_the_host;
 
+/// Of the tasks in the notice that all members wait.
+const MAX_REPORTED_BYTES: usize = 24 << 10;
+
 impl MailboxState {
     pub fn save(&mut self, team: Team) -> Write {
         let write = Write::Team {
@@ -67,7 +70,7 @@ impl MailboxState {
             };
             let text = from_the_host(
                 &what,
-                &json!({"team": team.name, "members": team.members, "tasks": team.listing()}),
+                &json!({"team": team.name, "members": team.members, "tasks": team.listing_within(MAX_REPORTED_BYTES)}),
             );
             [
                 self.send(lead, InboxKind::Notice, text, team.labels.clone()),

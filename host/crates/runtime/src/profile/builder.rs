@@ -5,24 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use host_config::{AgentConfig, ConfigError, ModelSpec, SubagentCatalog};
-use host_core::flow::{AgentLabels, Labels};
-use host_core::grant::{Budget, Grant, MCP_PREFIX, PathSet, Right, Rights, ToolRule};
+use host_core::grant::{Budget, Grant, PathSet, Right, Rights, ToolRule};
 use host_core::types::{ErrorCode, ToolSpec, UserId};
-use host_gate::{Effect, SchemaContext};
+use host_gate::Effect;
 use host_os::file_labels::FileLabels;
 use host_os::workspace::Workspace;
-use host_tools::files::{EditFile, ReadFile, SendFile, WriteFile};
-use host_tools::skills::{LoadSkill, Skills};
+use host_tools::files::{EditFile, ReadFile, WriteFile};
+use host_tools::skills::Skills;
 use host_wasm::Plugin;
-use serde_json::Value;
 
 use super::shortfalls::shortfalls;
 use super::tool_plugins::{Owner, ToolPlugin};
-use super::{Inherited, Narrowing, Profile, RootChoices, StoredProfile, models, settings};
-use crate::environment::Environment;
-use crate::output::OutputSchema;
-use crate::project::{LaunchOptions, ModelOnResume, Project};
-use crate::{load, mcp, rights, system_prompt};
+use super::{Inherited, Narrowing, Profile, RootChoices};
+use crate::project::Project;
+use crate::{load, mcp, rights};
 
 const OUTSIDE_PLUGIN_STEPS: u32 = 30;
 const OUTSIDE_PLUGIN_TOKENS: u64 = 1_000_000;
@@ -30,25 +26,25 @@ const ROOT_STEPS: &str = "limits.max_steps";
 
 /// What the root and a child each settle in their own way.
 pub struct ProfileBuilder {
-    is_root: bool,
-    narrowing: Narrowing,
-    speaker: Option<UserId>,
-    is_in_chat: bool,
-    config: Arc<AgentConfig>,
-    workspace: Workspace,
-    rights: Rights,
-    own_tools: BTreeSet<String>,
-    mcp_tools: BTreeSet<String>,
-    max_steps: u32,
-    steps_key: &'static str,
-    model: ModelSpec,
-    skills: Arc<Skills>,
-    subagents: Arc<SubagentCatalog>,
-    plugin: Option<Arc<Plugin>>,
-    tool_plugins: Vec<ToolPlugin>,
-    may_read_context: bool,
-    inherited: Inherited,
-    warnings: Vec<String>,
+    pub(super) is_root: bool,
+    pub(super) narrowing: Narrowing,
+    pub(super) speaker: Option<UserId>,
+    pub(super) is_in_chat: bool,
+    pub(super) config: Arc<AgentConfig>,
+    pub(super) workspace: Workspace,
+    pub(super) rights: Rights,
+    pub(super) own_tools: BTreeSet<String>,
+    pub(super) mcp_tools: BTreeSet<String>,
+    pub(super) max_steps: u32,
+    pub(super) steps_key: &'static str,
+    pub(super) model: ModelSpec,
+    pub(super) skills: Arc<Skills>,
+    pub(super) subagents: Arc<SubagentCatalog>,
+    pub(super) plugin: Option<Arc<Plugin>>,
+    pub(super) tool_plugins: Vec<ToolPlugin>,
+    pub(super) may_read_context: bool,
+    pub(super) inherited: Inherited,
+    pub(super) warnings: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -262,189 +258,6 @@ impl ProfileBuilder {
             warnings,
         })
     }
-
-    pub fn finish(mut self, stored: Option<StoredProfile>) -> Result<Profile, ConfigError> {
-        let config = &self.config;
-        let grant = self.workspace.grant().clone();
-        let project = &self.inherited.project;
-        if self.skills.list.is_empty() {
-            self.rights.remove(&LoadSkill::RIGHT);
-        }
-        self.rights.remove(&SendFile::RIGHT);
-        self.rights.extend(self.is_in_chat.then_some(SendFile::RIGHT));
-        let held = self.rights.clone();
-        self.rights.retain(|right| right.has_what_it_needs(&held));
-        if self.subagents.entries.is_empty()
-            || grant.budget.max_depth == Some(0)
-            || !self.rights.contains(&rights::SUBAGENT)
-        {
-            self.rights.retain(|right| !rights::DELEGATION.contains(right) && *right != rights::TEAM_CREATE);
-        }
-        // These follow from the tools that it has.
-        self.rights.retain(|right| !mcp::RIGHTS.contains(right));
-        self.rights.extend(mcp::RIGHTS.into_iter().filter(|_| !self.mcp_tools.is_empty()));
-        let is_member = self.narrowing.team.is_some();
-        if is_member && self.rights.contains(&rights::TEAM_TASKS) {
-            self.rights.extend(
-                [rights::SEND_MESSAGE, rights::LIST_AGENTS].into_iter().filter(|&right| grant.allows(right)),
-            );
-        } else if !self.rights.contains(&rights::TEAM_CREATE) {
-            self.rights.remove(&rights::TEAM_TASKS);
-        }
-        let will_run = !self.narrowing.is_for_show;
-        let no_subagents = SubagentCatalog::default();
-        let offered = if will_run { &*self.subagents } else { &no_subagents };
-        let agents: BTreeSet<_> = offered.entries.iter().map(|entry| entry.name.clone()).collect();
-        let max_steps = self.max_steps.min(grant.budget.max_steps.unwrap_or(u32::MAX));
-        let is_held_from_above = max_steps < self.max_steps && !self.is_root;
-        let steps_key =
-            if is_held_from_above { "limits.max_steps in an ancestor's file" } else { self.steps_key };
-
-        let output_schema = match &stored {
-            Some(stored) => stored.output_schema.clone(),
-            None => {
-                let declared = || self.plugin.as_ref()?.manifest.output_schema.clone();
-                self.narrowing
-                    .output_schema
-                    .take()
-                    .or(config.file.output_schema.clone().map(Value::from))
-                    .or_else(declared)
-            }
-        };
-        let output = output_schema.clone().map(OutputSchema::new).transpose();
-        let output =
-            output.map_err(|cause| config.error(&["output_schema"], format!("`output_schema`: {cause}")))?;
-
-        if let Some(stored) = &stored {
-            self.tool_plugins
-                .iter_mut()
-                .for_each(|tools| tools.keep_only(stored.plugin_rights.get(&tools.name)));
-        }
-        let plugin_rights = self
-            .tool_plugins
-            .iter()
-            .map(|tools| (tools.name.clone(), tools.authority.rights.clone()))
-            .collect();
-
-        let labels = Arc::new(AgentLabels::new(Labels::NONE));
-        let reader = self.workspace.clone().labelling(&self.inherited.file_labels, &labels);
-        let mut brief = system_prompt::SystemPromptBuilder::default();
-        let setup = match stored {
-            Some(stored) => StoredProfile {
-                grant,
-                rights: &stored.rights & &self.rights,
-                own_tools: &stored.own_tools & &self.own_tools,
-                plugin_rights,
-                mcp_tools: &stored.mcp_tools & &self.mcp_tools,
-                agents: &stored.agents & &agents,
-                max_steps: stored.max_steps.min(max_steps),
-                first_model: Some(stored.first_model()),
-                model: match project.model_on_resume {
-                    ModelOnResume::Stored if self.is_root => stored.model.at_endpoint_of(&self.model),
-                    ModelOnResume::Stored => project.models.for_resumed_child(&stored.model, self.model),
-                    ModelOnResume::Current => self.model,
-                },
-                launch: stored.launch.map(|_| project.launch.clone()),
-                ..stored
-            },
-            None => {
-                brief.add(self.plugin.as_ref().map_or("", |plugin| &plugin.manifest.prompt));
-                brief.add(config.file.system.as_deref().unwrap_or_default());
-                if self.may_read_context {
-                    brief.add_context(config, &reader);
-                }
-                // An agent's own file can't load what is for the user alone.
-                let is_open = |name: &&String| self.skills.find(name).is_ok_and(|skill| !skill.is_manual);
-                let own_skills =
-                    config.markdown.skills.iter().filter(is_open).filter(|_| grant.allows(LoadSkill::RIGHT));
-                let preloaded: Vec<_> =
-                    self.inherited.preloaded_skills.iter().chain(own_skills).cloned().collect();
-                let lists_skills = will_run && self.rights.contains(&LoadSkill::RIGHT);
-                brief.add_skills(&self.skills, lists_skills, &preloaded, &grant);
-                if will_run {
-                    self.skills.list.iter().for_each(|skill| skill.note_read(&reader));
-                }
-                for section in mcp::instructions(&project.mcp, &self.mcp_tools) {
-                    brief.add(&section);
-                }
-                output.iter().for_each(|schema| brief.add(&schema.instructions()));
-                let environment =
-                    Environment::now(&grant, self.is_root.then_some(&project.commands.git), self.speaker);
-                brief.add(&environment.section());
-                let own = own_tools(self.plugin.as_deref(), &self.tool_plugins)
-                    .filter(|tool| self.own_tools.contains(&tool.name));
-                let settings = self
-                    .plugin
-                    .as_ref()
-                    .filter(|_| !self.narrowing.lacks_settings)
-                    .map(|plugin| settings::resolve(&plugin.manifest, config.file.settings.as_ref()));
-                let settings = settings.transpose().map_err(|cause| config.error(&["settings"], cause))?;
-                let skills = self.inherited.preloaded_skills.to_vec();
-                let offer = SchemaContext {
-                    subagents: offered,
-                    grant: &grant,
-                    models: project.models.aliases.keys().map(String::as_str).collect(),
-                    commands: &project.commands,
-                    has_channels: project.launch.served_by.is_some()
-                        || !project.config.file.channels.is_empty(),
-                };
-                let granted = project.tools.iter().filter(|tool| self.rights.contains(&tool.right));
-                StoredProfile {
-                    alias: self.narrowing.model,
-                    thinking: self.narrowing.thinking,
-                    first_model: None,
-                    is_member,
-                    output_schema,
-                    tools: granted
-                        .filter_map(|tool| (tool.spec)(&offer))
-                        .chain(own)
-                        .chain(mcp::specs(&project.mcp, &self.mcp_tools))
-                        .collect(),
-                    launch: self.is_root.then(|| LaunchOptions { skills, ..project.launch.clone() }),
-                    system: brief.system(),
-                    environment: Some(environment),
-                    model: self.model,
-                    rights: self.rights,
-                    own_tools: self.own_tools,
-                    plugin_rights,
-                    settings: settings.unwrap_or_default(),
-                    mcp_tools: self.mcp_tools,
-                    grant,
-                    agents,
-                    max_steps,
-                }
-            }
-        };
-
-        let for_mcp = config.selectors().filter(|(_, selector)| selector.0.starts_with(MCP_PREFIX));
-        self.warnings.extend(mcp::idle_selectors(&project.mcp, config, for_mcp));
-        let (model, fallbacks) = models::connect(project, config, &setup, &mut self.warnings)?;
-        let unstorable = |_| config.error(&[], "a path that this file leads to is not UTF-8; rename it");
-        Ok(Profile {
-            model,
-            fallbacks,
-            commands: project.commands.clone(),
-            capabilities: project.capabilities.clone(),
-            stored_setup: serde_json::to_string(&setup).map_err(unstorable)?.into(),
-            prefix: Default::default(),
-            warnings: [config.warnings.clone(), self.warnings, brief.warnings].concat(),
-            reads: brief.reads,
-            labels: labels.own(),
-            flow: project.flow.clone(),
-            file_labels: self.inherited.file_labels.clone(),
-            output,
-            steps_key,
-            setup,
-            config: self.config,
-            workspace: self.workspace,
-            skills: self.skills,
-            subagents: self.subagents,
-            plugin: self.plugin,
-            tool_plugins: self.tool_plugins,
-            inherited: Some(self.inherited),
-            children: Default::default(),
-        })
-    }
 }
 
 /// A child's steps, and the key that sets them.
@@ -458,7 +271,7 @@ fn steps(config: &AgentConfig, in_manifest: u32, root: &AgentConfig) -> (u32, &'
     }
 }
 
-fn own_tools<'a>(
+pub(super) fn own_tools<'a>(
     plugin: Option<&'a Plugin>,
     tool_plugins: &'a [ToolPlugin],
 ) -> impl Iterator<Item = ToolSpec> + 'a {

@@ -29,7 +29,7 @@ struct Journalled<'a> {
 impl CachedPrefix {
     pub fn new(setup: &StoredProfile, model: &ModelSpec, system: String, tools: Vec<ToolSpec>) -> Self {
         let digest =
-            Digest::of(json(&Journalled { model: &setup.first_model(), system: &system, tools: &tools }));
+            Digest::of_json(&Journalled { model: &setup.first_model(), system: &system, tools: &tools });
         // A plugin's conversation under another prompt is not the one that gives its answer.
         let output_schema = setup.output_schema.clone().filter(|_| system == setup.system);
         let head = Arc::new(PromptPrefix::new(model, system, tools).answering_in(output_schema));

@@ -2,6 +2,7 @@
 
 mod builder;
 mod cached_prefix;
+mod finish;
 mod models;
 pub(crate) mod settings;
 mod shortfalls;

@@ -18,8 +18,8 @@ pub struct ChatMessage {
     pub task: Task,
     /// It was edited, or its answer is to be made again.
     pub is_repeat: bool,
-    /// The message before it ended on a question.
-    pub follows_question: bool,
+    /// If the message before it ended on a question, the number of its last event.
+    pub follows_question: Option<u64>,
     pub needs_listener: bool,
 }
 
@@ -53,13 +53,18 @@ impl Scope {
                 (Some(last), Some(_)) => drop(self.manager().runs().kill(&last.id).await?),
                 (Some(last), None) if let Some(question) = only_question(last) => {
                     let after = self.manager().store().last_event(&last.id).await?;
+                    if is_repeat && follows_question.is_some_and(|seen| seen < after.into()) {
+                        return Err(already_answered());
+                    }
+                    if !task.uploads.is_empty() {
+                        return Err(ApiError::invalid(
+                            "an answer can have no files; answer in words, and send them afterwards",
+                        ));
+                    }
                     self.decide(question, Response::new(Answer::Text(task.prompt))).await?;
                     return self.follow(&last.id, after).await;
                 }
-                (Some(_), None) if is_repeat && follows_question => {
-                    let cause = "that message answered a question in mid-turn; edit or regenerate the one that began the turn";
-                    return Err(ApiError::new(StatusCode::CONFLICT, "ALREADY_ANSWERED", cause));
-                }
+                (Some(_), None) if is_repeat && follows_question.is_some() => return Err(already_answered()),
                 (Some(last), None) => self.end_if_abandoned(last).await?,
                 (None, _) => {}
             }
@@ -147,6 +152,12 @@ impl Scope {
             after,
         })
     }
+}
+
+fn already_answered() -> ApiError {
+    let cause =
+        "that message answered a question in mid-turn; edit or regenerate the one that began the turn";
+    ApiError::new(StatusCode::CONFLICT, "ALREADY_ANSWERED", cause)
 }
 
 /// If that is all that the turn waits for, the user's next message is the answer.

@@ -28,8 +28,8 @@ pub struct App {
     channels: Arc<Channels>,
     auth: Auth,
     listeners: Arc<Listeners>,
-    /// Held while a run with an idempotency key starts, so that a retry finds it.
-    keyed_start: tokio::sync::Mutex<()>,
+    /// Held while a run with an idempotency key starts, so that a retry finds it. Keys share them by hash.
+    keyed_starts: [tokio::sync::Mutex<()>; 32],
 }
 
 impl App {
@@ -39,7 +39,7 @@ impl App {
             manager,
             channels,
             auth,
-            keyed_start: Default::default(),
+            keyed_starts: Default::default(),
         }
     }
 

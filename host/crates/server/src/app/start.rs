@@ -1,5 +1,7 @@
 //! Starting a run for a user, in a session of their own, and only once for one key.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use axum::http::StatusCode;
 use host_core::types::{Digest, RunId};
 use host_runtime::Task;
@@ -47,7 +49,8 @@ impl Scope {
         }
         // No channel's key starts with a slash.
         let key = format!("/key/{}/{key}", self.user.name);
-        let _turn = self.app.keyed_start.lock().await;
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&key) as usize;
+        let _turn = self.app.keyed_starts[hash % self.app.keyed_starts.len()].lock().await;
         let _among_workers = self.manager().store().take_turn(&key).await?;
         match self.manager().store().get::<KeyUse>(SEEN, &key).await? {
             Some(earlier) if earlier.request == request => return Ok(earlier.run),

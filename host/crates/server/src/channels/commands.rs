@@ -115,6 +115,11 @@ pub async fn handle_command(
     match done {
         Err(Error::State(error)) => Ok(vec![answers::explain(&error).into()]),
         Err(error) if error.is_callers() => Ok(vec![error.to_string().into()]),
+        // Else it would stop the conversation, and again at each start.
+        Err(error) if !matches!(error, Error::Store(_)) => {
+            tracing::error!(%error, "a command has failed");
+            Ok(vec![String::from("That failed. The server's log has the cause.").into()])
+        }
         done => done,
     }
 }

@@ -6,19 +6,17 @@ use async_trait::async_trait;
 use host_core::text::one_line;
 use host_core::types::FROM_THE_HOST;
 use host_runtime::Error;
-use host_runtime::service::{Change, ChannelConfig, SEEN, ServiceStore, crash_point};
+use host_runtime::service::{Change, ChannelConfig, RECENT, SEEN, ServiceStore, crash_point};
 use serde_json::{Value, json};
 
 use super::conversation::ConversationState;
-use super::message::{self, Message};
+use super::message::{self, Fate, Message};
 use super::pending::PendingMessage;
 use super::places::Places;
 use super::transport::{Inbox, Transport};
 use super::workers::Workers;
 use crate::manager::RunManager;
 
-/// The kind of record that holds what a group said since it last addressed the agent.
-const RECENT: &str = "recent";
 const MAX_RECENT: usize = 20;
 
 pub struct Channel {
@@ -33,7 +31,7 @@ pub struct Channel {
 
 #[async_trait]
 impl Inbox for Channel {
-    async fn accept(&self, mut message: Message, mut changes: Vec<Change>) -> Result<&'static str, Error> {
+    async fn accept(&self, mut message: Message, mut changes: Vec<Change>) -> Result<Fate, Error> {
         let store = self.store();
         let _turn = self.turn.lock().await;
         let seen_key = format!("{}/{}", self.name, message.id);
@@ -45,17 +43,17 @@ impl Inbox for Channel {
         } else {
             None
         };
-        let status = if !is_allowed {
-            "sender_not_allowed"
+        let fate = if !is_allowed {
+            Fate::SenderNotAllowed
         } else if !message.has_usable_ids() || message.is_empty() {
-            "empty"
+            Fate::Empty
         } else if store.get::<()>(SEEN, &seen_key).await?.is_some() {
-            "duplicate"
+            Fate::Duplicate
         } else {
             self.locate(&mut message).await?;
             pending = self.address(&message, &mut changes).await?;
             changes.push(Change::keep(SEEN, seen_key, &()));
-            if pending.is_some() { "accepted" } else { "not_mentioned" }
+            if pending.is_some() { Fate::Accepted } else { Fate::NotMentioned }
         };
         store.record(changes);
         // Before the wait, which a client that hangs up could cut short. Among many workers, the leader finds it in the store.
@@ -63,13 +61,14 @@ impl Inbox for Channel {
             self.workers.dispatch(pending);
         }
         // A busy group's strangers must not cost a sync each.
-        if status != "sender_not_allowed" {
+        if fate != Fate::SenderNotAllowed {
             store.sync().await?;
             crash_point("message stored");
         }
+        let status = fate.name();
         self.manager.metrics.message(&self.name, status);
         tracing::info!(channel = self.name, peer = message.peer, sender = message.sender, status, "message");
-        Ok(status)
+        Ok(fate)
     }
 
     fn admits(&self, sender: &str) -> bool {
@@ -146,10 +145,9 @@ impl Channel {
         }
         changes.extend(pending.as_ref().map(PendingMessage::change));
         changes.extend(address.as_ref().map(|chat| self.places(peer).reached_at(chat)));
-        changes.push(match recent.is_empty() {
-            true => Change::discard(RECENT, recent_key),
-            false => Change::keep(RECENT, recent_key, &recent),
-        });
+        // Made anew, so that its age is that of its last message.
+        changes.push(Change::discard(RECENT, &recent_key));
+        changes.extend((!recent.is_empty()).then(|| Change::keep(RECENT, recent_key, &recent)));
         Ok(pending)
     }
 }

@@ -83,6 +83,27 @@ impl Message {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Accepted,
+    Duplicate,
+    SenderNotAllowed,
+    NotMentioned,
+    Empty,
+}
+
+impl Fate {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Duplicate => "duplicate",
+            Self::SenderNotAllowed => "sender_not_allowed",
+            Self::NotMentioned => "not_mentioned",
+            Self::Empty => "empty",
+        }
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct Receipt {
     /// `accepted`, `duplicate`, `sender_not_allowed` or `not_mentioned`.

@@ -89,7 +89,9 @@ impl Channels {
         let store = self.manager.store();
         self.outbox.resend().await?;
         for state in store.list::<ConversationState>(CONVERSATION).await? {
-            self.workers.refresh(state.key);
+            if self.channels.contains_key(&state.key.channel) {
+                self.workers.refresh(state.key);
+            }
         }
         let known = self.dispatch_pending(None).await?;
         if store.cluster().is_some() && !self.channels.is_empty() {
@@ -112,16 +114,23 @@ impl Channels {
     }
 
     /// Takes up the messages that any worker has stored, and the changes that others have made to conversations.
-    async fn follow_store(self: Arc<Self>, mut known: HashSet<String>) -> Result<(), Error> {
-        let store = self.manager.store();
+    async fn follow_store(self: Arc<Self>, mut known: HashSet<String>) {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
-            known = self.dispatch_pending(Some(&known)).await?;
-            for session in store.list::<String>(CHANGED_SESSION).await? {
-                store.record([Change::discard(CHANGED_SESSION, &session)]);
-                self.refresh(&session).await;
+            if let Err(error) = self.look_at_store(&mut known).await {
+                tracing::error!(%error, "the channels' messages can't be read");
             }
         }
+    }
+
+    async fn look_at_store(&self, known: &mut HashSet<String>) -> Result<(), Error> {
+        let store = self.manager.store();
+        *known = self.dispatch_pending(Some(known)).await?;
+        for session in store.list::<String>(CHANGED_SESSION).await? {
+            store.record([Change::discard(CHANGED_SESSION, &session)]);
+            self.refresh(&session).await;
+        }
+        Ok(())
     }
 
     /// Those that are not `known` from the last look. Gives the keys of all.

@@ -8,7 +8,7 @@ use host_runtime::service::{Change, ServiceStore};
 use host_runtime::{Error, Health, StoreError};
 use serde_json::Value;
 
-use super::message::Message;
+use super::message::{Fate, Message};
 use super::reply::Reply;
 use super::styled::Span;
 
@@ -96,7 +96,7 @@ pub struct Place<'a> {
 #[async_trait]
 pub trait Inbox: Send + Sync {
     /// When this returns, `message` has been stored in one transaction with `also`. Gives a [`Receipt`](super::message::Receipt)'s status.
-    async fn accept(&self, message: Message, also: Vec<Change>) -> Result<&'static str, Error>;
+    async fn accept(&self, message: Message, also: Vec<Change>) -> Result<Fate, Error>;
 
     /// Whether anything that this sender says could be accepted.
     fn admits(&self, sender: &str) -> bool;

@@ -90,7 +90,8 @@ pub async fn chat(scope: Caller, body: Body<Chat>) -> ApiResult<Response> {
         follows_question: messages
             .next()
             .and_then(Result::ok)
-            .is_some_and(|before| before.metadata["status"] == "waiting"),
+            .filter(|before| before.metadata["status"] == "waiting")
+            .map(|before| before.metadata["last_event"].as_u64().unwrap_or(u64::MAX)),
         needs_listener: chat.background != Some(true),
         id: last.id,
         task,

@@ -29,8 +29,8 @@ struct Step {
     open: Option<Kind>,
     text_bytes: usize,
     reasoning_bytes: usize,
-    /// These outlast a retry.
-    data: Vec<Value>,
+    /// These outlast a retry. `None` once there can be none.
+    data: Option<Vec<Value>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,6 +100,7 @@ impl UiStream {
                 );
                 self.say(Kind::Text, text("text").get(self.step.text_bytes..).unwrap_or_default());
                 self.end_part();
+                self.step.data = None;
             }
             "tool-start" => {
                 let input = serde_json::from_str(text("arguments")).unwrap_or(event["arguments"].clone());
@@ -135,15 +136,15 @@ impl UiStream {
 
     fn start_step(&mut self) {
         self.end_part();
-        self.step = Step::default();
+        self.step = Step { data: Some(Vec::new()), ..Step::default() };
         self.out.push(json!({"type": "start-step"}));
     }
 
     fn void_step(&mut self) {
         if self.step.text_bytes + self.step.reasoning_bytes > 0 {
             self.out.push(json!({"type": "reset-step"}));
-            self.out.extend(self.step.data.iter().cloned());
-            self.step = Step { data: std::mem::take(&mut self.step.data), ..Step::default() };
+            self.out.extend(self.step.data.iter().flatten().cloned());
+            self.step = Step { data: self.step.data.take(), ..Step::default() };
         }
     }
 
@@ -172,7 +173,7 @@ impl UiStream {
     }
 
     fn data(&mut self, chunk: Value) {
-        self.step.data.push(chunk.clone());
+        self.step.data.iter_mut().for_each(|data| data.push(chunk.clone()));
         self.out.push(chunk);
     }
 

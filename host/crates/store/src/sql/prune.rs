@@ -7,7 +7,7 @@ use super::db::{Db, Row, SqlResult};
 use super::select::run_row;
 use crate::rows::RunRow;
 use crate::value::values;
-use crate::write::{CHECKPOINT, CONVERSATION, FILES, SEEN, SESSION_RULES, SITE};
+use crate::write::{CHECKPOINT, CONVERSATION, FILES, RECENT, SEEN, SESSION_RULES, SITE};
 
 /// No sender tries a message again after a week.
 const SEEN_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -98,7 +98,7 @@ pub fn delete_remains(db: &dyn Db, batch: Batch) -> SqlResult<Done> {
 
 pub fn delete_seen(db: &dyn Db, batch: Batch, cutoff: Timestamp) -> SqlResult<Done> {
     let stale = cutoff.min(Timestamp::now() - SEEN_FOR).as_millisecond();
-    let sql =
-        "DELETE FROM records WHERE number IN (SELECT number FROM records WHERE kind = ? AND at < ? LIMIT ?)";
-    Ok(Done::unless(db.change(sql, values![SEEN, stale, batch.size])? > 0))
+    let sql = "DELETE FROM records WHERE number IN
+               (SELECT number FROM records WHERE kind = ? AND at < ? OR kind = ? AND at <= ? LIMIT ?)";
+    Ok(Done::unless(db.change(sql, values![SEEN, stale, RECENT, cutoff.as_millisecond(), batch.size])? > 0))
 }

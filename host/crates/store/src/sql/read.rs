@@ -30,6 +30,10 @@ const LOG_PAGE_ROWS: usize = 2000;
 const LOG_PAGE_BYTES: usize = 4 << 20;
 const EVENT_PAGE_ROWS: u32 = 100;
 
+fn runs_of_subtree() -> String {
+    format!("{SUBTREE} SELECT * FROM runs WHERE id IN (SELECT id FROM subtree) ORDER BY number")
+}
+
 #[async_trait]
 impl<E: Engine> Reader for E {
     async fn run(&self, id: &RunId) -> Result<Option<RunRow>> {
@@ -37,12 +41,7 @@ impl<E: Engine> Reader for E {
     }
 
     async fn subtree(&self, id: &RunId) -> Result<Vec<RunRow>> {
-        runs(
-            self,
-            format!("{SUBTREE} SELECT * FROM runs WHERE id IN (SELECT id FROM subtree) ORDER BY number"),
-            vec![text(id)],
-        )
-        .await
+        runs(self, runs_of_subtree(), vec![text(id)]).await
     }
 
     async fn tree_json(&self, top: &RunId) -> Result<Option<StoredTree<String>>> {
@@ -51,8 +50,7 @@ impl<E: Engine> Reader for E {
         let has_owner = self.has_owner(&root).await?;
         let top = top.clone();
         self.query(move |db| {
-            let sql =
-                format!("{SUBTREE} SELECT * FROM runs WHERE id IN (SELECT id FROM subtree) ORDER BY number");
+            let sql = runs_of_subtree();
             let mut setups = HashMap::<String, Arc<String>>::new();
             let runs = db.select(&sql, values![top.as_str()], |db, row| {
                 let setup = match setups.entry(row.text("setup")?) {
@@ -210,12 +208,15 @@ impl<E: Engine> Reader for E {
 
     async fn log(&self, run: &RunId, scope: LogScope, after: i64) -> Result<Vec<LogRow>> {
         let runs = match scope {
-            LogScope::Tree => "SELECT id FROM subtree UNION SELECT id FROM runs WHERE follows = ?1",
+            LogScope::Tree | LogScope::TreeRecords => {
+                "SELECT id FROM subtree UNION SELECT id FROM runs WHERE follows = ?1"
+            }
             LogScope::Own => "?1",
         };
+        let kind = if scope == LogScope::TreeRecords { "AND conversation IS NULL" } else { "" };
         let sql = format!(
             "{SUBTREE} SELECT * FROM log WHERE id IN (
-                 SELECT id FROM log WHERE run IN ({runs}) AND id > ?2 ORDER BY id LIMIT {LOG_PAGE_ROWS}
+                 SELECT id FROM log WHERE run IN ({runs}) AND id > ?2 {kind} ORDER BY id LIMIT {LOG_PAGE_ROWS}
              ) ORDER BY id"
         );
         let run = run.clone();

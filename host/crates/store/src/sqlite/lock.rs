@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use host_core::grant::stores::{LOCKS_SUFFIX, MARKER};
+use host_core::text::is_identifier;
 use host_core::types::{Digest, RunId};
 
 use super::Sqlite;
@@ -69,6 +70,10 @@ impl Sqlite {
 }
 
 fn try_own(store: &Path, name: &str) -> io::Result<Option<Lock>> {
+    // The file of this name is deleted with the lock.
+    if !is_identifier(name) {
+        return Err(io::Error::other("that is no run's id"));
+    }
     let (file, path) = open(store, name)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => return Ok(None),

@@ -1,7 +1,7 @@
 //! The DevTools protocol over a pipe: JSON messages that each end in NUL. Events are folded into a [`BrowserState`].
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -9,6 +9,7 @@ use host_core::text::one_line;
 use host_core::types::{ErrorCode, ToolError};
 use host_os::workspace::MAX_FILE_BYTES;
 use parking_lot::{Mutex, MutexGuard};
+use regex::bytes::{Captures, Regex};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout};
@@ -156,8 +157,12 @@ impl DevTools {
 
 /// A page may hold half of a surrogate pair, which JSON's parser refuses.
 fn parse(message: &[u8]) -> Value {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..").expect("a valid pattern")
+    });
+    let whole = |found: &Captures| found.get(1).map_or(&br"\ufffd"[..], |kept| kept.as_bytes()).to_vec();
     serde_json::from_slice(message)
-        .or_else(|_| serde_json::from_slice(&bstr::ByteSlice::replace(message, br"\ud", br"\uf")))
+        .or_else(|_| serde_json::from_slice(&ESCAPE.replace_all(message, whole)))
         .unwrap_or_default()
 }
 
@@ -262,4 +267,9 @@ impl Shared {
             _ => {}
         }
     }
+}
+
+#[test]
+fn half_a_surrogate_pair_spoils_no_other_text() {
+    assert_eq!(parse(br#""\ud55c \ud83d\ude00 \\ud83d \ud83d""#), "한 😀 \\ud83d \u{fffd}");
 }

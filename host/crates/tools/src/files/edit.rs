@@ -70,7 +70,8 @@ impl EditFile {
             return Err(ErrorCode::Failed.error(message));
         }
 
-        let mut splice = Splice { file, at: 0, line_end: 0, edited: Vec::with_capacity(file.len()) };
+        let mut splice =
+            Splice { file, at: 0, line_end: 0, is_crlf: false, edited: Vec::with_capacity(file.len()) };
         let mut position = 0;
         for start in starts {
             splice.keep(start - position);
@@ -132,6 +133,7 @@ struct Splice<'a> {
     at: usize,
     /// Just past the newline that ends the line last inserted into.
     line_end: usize,
+    is_crlf: bool,
     edited: Vec<u8>,
 }
 
@@ -154,11 +156,11 @@ impl Splice<'_> {
         if self.line_end <= self.at {
             self.line_end =
                 self.file[self.at..].find_byte(b'\n').map_or(usize::MAX, |found| self.at + found + 1);
+            let through_line = &self.file[..self.line_end.min(self.file.len())];
+            self.is_crlf =
+                through_line.rfind_byte(b'\n').is_some_and(|at| through_line[..at].ends_with(b"\r"));
         }
         let text: String = chars.iter().collect();
-        let through_line = &self.file[..self.line_end.min(self.file.len())];
-        let crlf = text.contains('\n')
-            && through_line.rfind_byte(b'\n').is_some_and(|at| through_line[..at].ends_with(b"\r"));
-        self.edited.extend(if crlf { text.replace('\n', "\r\n") } else { text }.bytes());
+        self.edited.extend(if self.is_crlf { text.replace('\n', "\r\n") } else { text }.bytes());
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use host_config::{FlowSettings, ToolFlow};
 use host_core::grant::{Grant, MCP_PREFIX, with_underscores};
@@ -26,6 +27,8 @@ pub struct McpCatalog {
     /// Those that `mcp.deny` names.
     denied: Mutex<Vec<Arc<McpTool>>>,
     instructions: Mutex<BTreeMap<String, String>>,
+    /// By server: until when it is not asked again, and the warning.
+    failures: tokio::sync::Mutex<BTreeMap<String, (Instant, String)>>,
 }
 
 /// Resources are offered as two more tools, so that the same lists, hooks and approvals hold for them.
@@ -67,6 +70,7 @@ impl McpCatalog {
             listed: Mutex::default(),
             denied: Mutex::default(),
             instructions: Mutex::default(),
+            failures: Default::default(),
         }
     }
 
@@ -92,14 +96,21 @@ impl McpCatalog {
     /// Asks the servers that have not yet answered, on a read-only workspace. Gives a warning for each that fails.
     pub async fn discover(&self, root: Grant) -> Vec<String> {
         let scope = Arc::new(CommandScope::new(root.into(), None, None));
-        let pending = self.settings.servers.keys().filter(|name| !self.listed.lock().contains_key(*name));
-        let warn = async |name: &String| {
-            self.list(name, scope.clone())
-                .await
-                .err()
-                .map(|error| format!("{}; its tools are left out", error.message))
+        let mut failures = self.failures.lock().await;
+        failures.retain(|_, (until, _)| Instant::now() < *until);
+        let is_pending =
+            |name: &&String| !self.listed.lock().contains_key(*name) && !failures.contains_key(*name);
+        let ask = async |name: &String| {
+            let start = Instant::now();
+            let error = self.list(name, scope.clone()).await.err()?;
+            // So a server that hangs holds up a service's runs for only a tenth of the time.
+            let until = start + 10 * start.elapsed();
+            Some((name.clone(), (until, format!("{}; its tools are left out", error.message))))
         };
-        futures_util::future::join_all(pending.map(warn)).await.into_iter().flatten().collect()
+        let failed =
+            futures_util::future::join_all(self.settings.servers.keys().filter(is_pending).map(ask)).await;
+        failures.extend(failed.into_iter().flatten());
+        failures.values().map(|(_, warning)| warning.clone()).collect()
     }
 
     async fn list(&self, server: &str, scope: Arc<CommandScope>) -> Result<(), ToolError> {

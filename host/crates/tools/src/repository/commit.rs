@@ -9,7 +9,6 @@ use host_core::types::{Content, DetailFormat, ErrorCode, ToolError};
 use host_gate::{Approval, Authorization, Effect, EffectContext, Plan, Tool};
 use host_os::command::{CommandRunner, Job};
 use host_os::git::Commit;
-use host_os::layer::Layer;
 use host_os::workspace::FileEvent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -149,10 +148,10 @@ async fn run_hook(
     let commands = context.commands.clone();
     let scope = context.scope.clone();
     let layer = tokio::task::spawn_blocking(move || {
-        commands.why_no_layer(&scope).is_none().then(|| Layer::create(commands.workspace()).ok())?
+        commands.why_no_layer(&scope).is_none().then(|| commands.create_layer().ok())?
     });
     let job = Job {
-        layer: layer.await.ok().flatten().map(Arc::new),
+        layer: layer.await.ok().flatten(),
         also: vec![commit.index()],
         env: vec![("INDEX".into(), commit.index().to_string_lossy().into())],
         stdin: format!("{}\n", message.trim()).into(),

@@ -58,7 +58,7 @@ impl Effect for MergeWorktree {
             summary += &format!(", which changes {guarded}");
         }
         let authorization = Authorization::to_change(context.grant().writes, !guarded.is_empty(), |cause| {
-            let patch = service.git.patch_of(&merge, context.grant())?;
+            let patch = service.git.patch_of(&merge, context.grant()).unwrap_or_else(|error| error.message);
             let detail = format!(
                 "{}\n{}",
                 merge.summary,

@@ -12,7 +12,7 @@ pub fn fill(body: &str, arguments: &str) -> String {
     let words =
         shlex::split(arguments).unwrap_or_else(|| arguments.split_whitespace().map(Into::into).collect());
     // Claude Code counted from 1, and now counts from 0. A file that has `$0` is of the later kind.
-    let first = usize::from(!body.contains("$0"));
+    let first = usize::from(!PLACEHOLDER.find_iter(body).any(|found| found.as_str() == "$0"));
     let mut has_all = false;
     let mut filled = PLACEHOLDER
         .replace_all(body, |found: &Captures| {
@@ -45,5 +45,6 @@ fn the_users_words_go_in_once_and_none_is_lost() {
     assert_eq!(fill("Fix $ARGUMENTS, $ARGUMENTS[1] for $1.50", "$1 'b c'"), "Fix $1 'b c', b c for $1.50");
     assert_eq!(fill("$1 and $3", "a b"), "a and $3\n\nThe user's arguments: a b");
     assert!(fill("$0 then $1", "a b").starts_with("a then b"));
+    assert!(fill("Refund $1 if over $0.50", "A17").starts_with("Refund A17 if over $0.50"));
     assert_eq!(fill("Review.", ""), "Review.");
 }

@@ -24,7 +24,12 @@ pub fn of(kind: &Type) -> Option<Value> {
         }
         Type::Tuple(tuple) => {
             let items = tuple.types().map(|item| of(&item)).collect::<Option<Vec<_>>>()?;
-            json!({"type": "array", "prefixItems": items, "items": {"anyOf": items}, "minItems": items.len(), "maxItems": items.len()})
+            // For providers that know no `prefixItems`. To repeat nested types too would double the size at each level.
+            let is_flat = items
+                .iter()
+                .all(|item| ["items", "properties", "anyOf"].iter().all(|key| item[key].is_null()));
+            let any = if is_flat { json!({"anyOf": items}) } else { json!({}) };
+            json!({"type": "array", "prefixItems": items, "items": any, "minItems": items.len(), "maxItems": items.len()})
         }
         Type::Enum(choices) => json!({"type": "string", "enum": choices.names().collect::<Vec<_>>()}),
         Type::Flags(flags) => {

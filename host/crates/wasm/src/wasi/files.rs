@@ -73,7 +73,7 @@ pub async fn find(state: &mut InstanceState, path: &str) -> FsResult<Option<Desc
     if path == ROOT || state.wasi.new_folders.contains(path) {
         return Ok(Some(Descriptor::folder(path.into())));
     }
-    if let Some((_, draft)) = state.wasi.drafts.iter().rfind(|(open, _)| open == path) {
+    if let Some((_, draft)) = state.wasi.drafts.iter().find(|(open, _)| open == path) {
         return Ok(Some(Descriptor {
             path: path.into(),
             kind: Kind::File,
@@ -101,7 +101,9 @@ pub async fn open(
     // What is there makes no difference to it, so it needs no right to read.
     let replaces = how == OpenFlags::CREATE | OpenFlags::TRUNCATE;
     let found = if replaces { None } else { find(state, &path).await? };
-    let draft = Buffer::new(&state.wasi.memory);
+    // A file has one draft, or the one that is closed last would undo the others.
+    let open_draft = state.wasi.drafts.iter().find(|(open, _)| *open == path).map(|(_, draft)| draft.clone());
+    let draft = open_draft.clone().unwrap_or_else(|| Buffer::new(&state.wasi.memory));
     match found {
         None if !creates || how.contains(OpenFlags::DIRECTORY) => return Err(ErrorCode::NoEntry.into()),
         Some(_) if creates && how.contains(OpenFlags::EXCLUSIVE) => return Err(ErrorCode::Exist.into()),
@@ -120,7 +122,7 @@ pub async fn open(
         }
         _ => draft.resize(0).map_err(FsError::trap)?,
     }
-    state.wasi.drafts.push((path.clone(), draft.clone()));
+    state.wasi.drafts.extend(open_draft.is_none().then(|| (path.clone(), draft.clone())));
     Ok(Descriptor { path, kind: Kind::File, size: 0, draft: Some(draft) })
 }
 

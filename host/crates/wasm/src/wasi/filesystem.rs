@@ -9,7 +9,6 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, ErrorCode, MetadataHashValue,
     NewTimestamp, OpenFlags, PathFlags,
 };
-use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::VERSION;
@@ -131,9 +130,7 @@ async fn read_via_stream(state: &mut State, file: Handle, offset: u64) -> FsResu
     let memory = state.wasi.memory.clone();
     let stream: DynInputStream = match state.table.get(&file)? {
         Descriptor { kind: Kind::Folder, .. } => return Err(ErrorCode::IsDirectory.into()),
-        Descriptor { draft: Some(draft), .. } => {
-            Box::new(MemoryInputPipe::new(memory.hold(draft.read(offset, u64::MAX)).map_err(FsError::trap)?))
-        }
+        Descriptor { draft: Some(draft), .. } => draft.reader(offset),
         Descriptor { path, .. } => {
             Box::new(FileReader::new(state.access.clone(), memory, path.clone(), offset))
         }

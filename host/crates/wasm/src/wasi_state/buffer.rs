@@ -8,9 +8,11 @@ use bytes::Bytes;
 use host_core::types::{ErrorCode, ToolError};
 use host_os::workspace::MAX_FILE_BYTES;
 use parking_lot::Mutex;
-use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
+use wasmtime_wasi::p2::{
+    DynInputStream, DynOutputStream, InputStream, OutputStream, Pollable, StreamError, StreamResult,
+};
 
-const WRITE_PERMIT: usize = 1 << 20;
+const PIECE_BYTES: usize = 1 << 20;
 
 /// Together, an instance's buffers may be as large as its own memory.
 #[derive(Clone)]
@@ -128,18 +130,33 @@ impl Buffer {
         self.0.lock().is_finished
     }
 
+    pub fn reader(self: &Arc<Self>, offset: u64) -> DynInputStream {
+        Box::new(Stream { buffer: self.clone(), offset: Some(offset) })
+    }
+
     /// It writes from `offset` on or, with none, at the end.
     pub fn writer(self: &Arc<Self>, offset: Option<u64>) -> DynOutputStream {
-        Box::new(Writer { buffer: self.clone(), offset })
+        Box::new(Stream { buffer: self.clone(), offset })
     }
 }
 
-struct Writer {
+struct Stream {
     buffer: Arc<Buffer>,
+    /// `None` stands for the end.
     offset: Option<u64>,
 }
 
-impl OutputStream for Writer {
+impl InputStream for Stream {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let offset =
+            self.offset.as_mut().filter(|offset| **offset < self.buffer.size()).ok_or(StreamError::Closed)?;
+        let piece = self.buffer.read(*offset, size.min(PIECE_BYTES) as u64);
+        *offset += piece.len() as u64;
+        Ok(piece.into())
+    }
+}
+
+impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let offset = self.offset.unwrap_or_else(|| self.buffer.size());
         self.buffer.write(offset, &bytes).map_err(|error| StreamError::Trap(error.into()))?;
@@ -152,12 +169,12 @@ impl OutputStream for Writer {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(WRITE_PERMIT)
+        Ok(PIECE_BYTES)
     }
 }
 
 #[async_trait::async_trait]
-impl Pollable for Writer {
+impl Pollable for Stream {
     async fn ready(&mut self) {}
 }
 
@@ -174,6 +191,15 @@ mod tests {
         assert_eq!(buffer.read(u64::MAX, u64::MAX), b"");
         assert!(buffer.write(u64::MAX, b"x").unwrap_err().is(ErrorCode::TooLarge));
         assert!(buffer.take_change() && !buffer.take_change());
+    }
+
+    #[test]
+    fn a_reader_sees_later_writes_and_then_the_end() {
+        let buffer = Buffer::new(&HostMemory::new(1));
+        let mut reader = buffer.reader(1);
+        buffer.write(0, b"abcd").unwrap();
+        assert_eq!([reader.read(2).unwrap(), reader.read(9).unwrap()], ["bc", "d"]);
+        assert!(matches!(reader.read(1), Err(StreamError::Closed)));
     }
 
     #[test]

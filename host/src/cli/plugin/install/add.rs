@@ -91,8 +91,9 @@ fn as_tools(
         return Err(taken(name).into());
     }
     // A component's imports don't say whether it writes, so that is left for the operator to add.
-    let is_wanted =
-        |capability: &&&str| **capability != "read-only" && (plugin.is_agent || **capability != "file.write");
+    let is_wanted = |capability: &&&str| {
+        **capability != host_wasm::READ_ONLY && (plugin.is_agent || **capability != "file.write")
+    };
     let capabilities: Vec<_> = plugin.capabilities.iter().filter(is_wanted).collect();
     note(&format!("Its `capabilities` are {}.", json!(capabilities)));
     let mut entry = json!({"name": name, "plugin": written, "capabilities": capabilities});

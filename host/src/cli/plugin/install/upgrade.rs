@@ -7,14 +7,13 @@ use anyhow::Result;
 use host::text::suggest;
 use host::{Error, Inspection, Standalone};
 use host_config::{AgentConfig, OCI_SCHEME, Source};
+use host_wasm::READ_ONLY;
 use host_wasm::registry::Address;
 use serde_json::Value;
 
 use crate::cli::Exit;
 use crate::cli::output::{note, print};
 use crate::cli::plugin::inspect;
-
-const READ_ONLY: &str = "read-only";
 
 /// A plugin from a registry, in one of the config's files.
 struct Pinned {
@@ -65,10 +64,20 @@ pub async fn upgrade(config: &Path, wanted: &str, accepts_widening: bool) -> Res
         }
         // Read again, since the file may have had another entry upgraded.
         let text = Source::read(&file.path).map_err(Error::from)?.text;
-        super::save(&file.path, &text.replace(written, &newer))?;
+        super::save(&file.path, &with_pin(&text, written, &newer))?;
         note(&format!("{} now pins {newer}", file.shown().display()));
     }
     Ok(exit)
+}
+
+/// Another entry's reference may begin with `old`.
+fn with_pin(text: &str, old: &str, new: &str) -> String {
+    let mut parts = text.split(old);
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, rest| {
+        let goes_on = rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
+        text + if goes_on { old } else { new } + rest
+    })
 }
 
 /// In the root's file and its children's.
@@ -143,4 +152,10 @@ fn a_list_widens_by_a_new_item_or_by_going_away() {
         [gained(Some(&["a", "b"]), Some(&["b"])), gained(None, Some(&["a"])), gained(None, None)],
         [None, None, None]
     );
+}
+
+#[test]
+fn only_a_whole_reference_is_pinned() {
+    let text = "[oci://r/x:1, 'oci://r/x:1.2@sha256:a', oci://r/x:1]";
+    assert_eq!(with_pin(text, "oci://r/x:1", "new"), "[new, 'oci://r/x:1.2@sha256:a', new]");
 }

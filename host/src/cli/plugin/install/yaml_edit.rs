@@ -1,7 +1,7 @@
 //! Adding to a YAML file while all of its comments and layout stay. Each way to write the addition is tried, and
 //! only one that reads back as intended is taken.
 
-use host_config::Source;
+use host_config::{Source, yaml_scalar};
 use serde_json::{Value, json};
 
 pub enum Addition {
@@ -83,12 +83,12 @@ pub fn block(value: &Value, indent: usize) -> String {
     let margin = " ".repeat(indent);
     let entry = |(key, value): (&String, &Value)| match value {
         Value::Object(fields) if !fields.is_empty() => {
-            format!("{margin}{}:\n{}", scalar(key), block(value, indent + 2))
+            format!("{margin}{}:\n{}", yaml_scalar(key), block(value, indent + 2))
         }
         Value::Array(items) if items.iter().any(Value::is_object) => {
-            format!("{margin}{}:\n{}", scalar(key), block(value, indent + 2))
+            format!("{margin}{}:\n{}", yaml_scalar(key), block(value, indent + 2))
         }
-        _ => format!("{margin}{}: {}\n", scalar(key), flow(value)),
+        _ => format!("{margin}{}: {}\n", yaml_scalar(key), flow(value)),
     };
     match value {
         Value::Object(fields) => fields.iter().map(entry).collect(),
@@ -100,28 +100,15 @@ pub fn block(value: &Value, indent: usize) -> String {
 
 fn flow(value: &Value) -> String {
     match value {
-        Value::String(text) => scalar(text),
+        Value::String(text) => yaml_scalar(text),
         Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
         Value::Object(fields) => {
             let fields: Vec<_> =
-                fields.iter().map(|(key, value)| format!("{}: {}", scalar(key), flow(value))).collect();
+                fields.iter().map(|(key, value)| format!("{}: {}", yaml_scalar(key), flow(value))).collect();
             format!("{{{}}}", fields.join(", "))
         }
         other => other.to_string(),
     }
-}
-
-/// In quotes, unless it can only be read as this text.
-fn scalar(text: &str) -> String {
-    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
-        && !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&&*text.to_lowercase());
-    // JSON lets these stand as they are, and YAML does not.
-    let escape = |c: char| match c {
-        '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
-        c => c.into(),
-    };
-    if is_plain { text.into() } else { json!(text).to_string().chars().map(escape).collect() }
 }
 
 #[cfg(test)]

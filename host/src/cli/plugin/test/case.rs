@@ -39,7 +39,7 @@ pub struct Case {
 
 impl Case {
     pub fn read_all(path: &Path) -> Result<Vec<Self>, Error> {
-        let cases: Vec<Self> = host::internal::read_yaml::<Option<_>>(path)?.unwrap_or_default();
+        let cases: Vec<Self> = host_config::Source::read(path)?.parse::<Option<_>>()?.unwrap_or_default();
         let fault = match cases.iter().find_map(|case| Some(format!("`{}`: {}", case.name, case.fault()?))) {
             Some(fault) => fault,
             None if cases.is_empty() => "there are no cases; add one".into(),

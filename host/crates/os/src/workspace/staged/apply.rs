@@ -11,6 +11,7 @@ use host_core::types::{ErrorCode, ToolError};
 use host_linux::Flock;
 
 use super::{ChangeSet, Class, Operation, Step, names};
+use crate::built_folders::is_cache;
 use crate::git::Git;
 use crate::workspace::history::FileEvent;
 
@@ -57,8 +58,7 @@ impl ChangeSet {
         let lower = self.lower();
         let mut caches = BTreeMap::new();
         let mut is_cache = |folder: &Path| {
-            let is_tagged =
-                || folder.ends_with("__pycache__") || lower.join(folder).join("CACHEDIR.TAG").exists();
+            let is_tagged = || is_cache(folder, |mark| lower.join(folder).join(mark).exists());
             *caches.entry(folder.to_owned()).or_insert_with(is_tagged)
         };
         let ignored = self.steps.iter().filter(|step| step.class == Class::Output).map(Step::path);

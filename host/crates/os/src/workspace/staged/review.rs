@@ -9,6 +9,7 @@ use host_core::types::{ErrorCode, ToolError};
 use host_linux::open_regular;
 
 use super::{ChangeSet, Class, Operation, Step, names};
+use crate::built_folders::{holds_dependencies, is_cache};
 use crate::git::Git;
 use crate::harmless::Harmless;
 use crate::workspace::history::{Content, unified_diff};
@@ -32,21 +33,18 @@ impl ChangeSet {
             self.steps.iter().flat_map(|step| step.path().ancestors().skip(usize::from(!step.is_folder())));
         let folders: BTreeSet<_> = folders.filter(|folder| *folder != Path::new("")).collect();
         let grant = &self.workspace.grant;
-        let holds_dependencies = |folder: &&Path| {
+        let is_built = |folder: &&Path| {
             let path = self.top.join(folder);
-            let has = |mark| {
+            let has = |mark: &str| {
                 [self.layer.file("upper"), self.lower()]
                     .iter()
                     .any(|top| top.join(folder).join(mark).is_file())
             };
-            (["node_modules", "vendor"].iter().any(|name| folder.ends_with(name))
-                || has("pyvenv.cfg")
-                || has("CACHEDIR.TAG"))
+            (holds_dependencies(folder, has) || has("CACHEDIR.TAG"))
                 && !grant.guards(&path)
                 && !grant.hides(&path, true)
         };
-        let mut candidates: Vec<_> =
-            folders.into_iter().filter(holds_dependencies).map(Path::to_owned).collect();
+        let mut candidates: Vec<_> = folders.into_iter().filter(is_built).map(Path::to_owned).collect();
         let as_folder = |folder: &Path| self.top.join(folder).join("");
         let ignored = checkout.ignored_among(candidates.iter().map(|folder| as_folder(folder)));
         candidates.retain(|folder| ignored.contains(&self.top.join(folder)));
@@ -71,9 +69,7 @@ impl ChangeSet {
     pub fn drop_unwritable_output(&mut self) -> bool {
         let writable = &self.workspace.grant.writable;
         let upper = self.layer.file("upper");
-        let is_cache = |folder: &Path| {
-            folder.ends_with("__pycache__") || upper.join(folder).join("CACHEDIR.TAG").exists()
-        };
+        let is_cache = |folder: &Path| is_cache(folder, |mark| upper.join(folder).join(mark).exists());
         self.steps.retain(|step| {
             let path = self.top.join(&step.path);
             writable.covers(&path)

@@ -15,7 +15,7 @@ pub use claim::Claim;
 use host_config::{AgentConfig, ApprovalBy, ConfigError, Route};
 pub use host_config::{ChannelConfig, ChannelKind, Schedule, Strategy};
 use host_core::types::{RunId, Status};
-pub use host_store::{CONVERSATION, DEFAULT_LEASE, Load, Origin, Ownership, Peer, SEEN, crash_point};
+pub use host_store::{CONVERSATION, DEFAULT_LEASE, Load, Origin, Ownership, Peer, RECENT, SEEN, crash_point};
 pub use host_wasm::preview_document;
 pub use launch::{Followed, Launch};
 pub use session::ServiceSession;

@@ -121,7 +121,7 @@ impl Transport for Webhook {
             );
             return Err(PostError::Unreadable(fix));
         }
-        Ok(json!(Receipt { status: inbox.accept(message, Vec::new()).await? }))
+        Ok(json!(Receipt { status: inbox.accept(message, Vec::new()).await?.name() }))
     }
 
     /// Any request would be taken for a reply.

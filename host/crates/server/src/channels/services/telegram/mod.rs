@@ -75,7 +75,7 @@ impl Telegram {
             );
             let press = &update["callback_query"];
             match updates::message(&update["message"], bot).or_else(|| updates::press(press)) {
-                Some(message) => drop(inbox.accept(message, changes).await?),
+                Some(message) => _ = inbox.accept(message, changes).await?,
                 None => inbox.store().record(changes),
             }
             if !press.is_null() {

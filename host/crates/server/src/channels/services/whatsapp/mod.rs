@@ -44,6 +44,7 @@ const MARKUP: Markup = Markup {
     escape_code: str::to_owned,
     link: |label, url| format!("{label} ({url})"),
 };
+const MAX_KNOWN_SENDERS: usize = 10_000;
 
 pub struct WhatsApp {
     api: Api,
@@ -167,7 +168,11 @@ impl Transport for WhatsApp {
                 change["messages"].items().iter().filter_map(|message| posts::message(message, own_number))
             {
                 if message.is_direct() && inbox.admits(&message.sender) {
-                    self.last_messages.lock().insert(message.peer.clone(), message.id.clone());
+                    let mut last_messages = self.last_messages.lock();
+                    if last_messages.len() == MAX_KNOWN_SENDERS {
+                        last_messages.clear();
+                    }
+                    last_messages.insert(message.peer.clone(), message.id.clone());
                 }
                 inbox.accept(message, Vec::new()).await?;
             }
