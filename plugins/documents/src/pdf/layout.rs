@@ -26,14 +26,17 @@ pub fn blocks(ink: Ink, values: Vec<Word>) -> Vec<Block> {
     let mut tables = Vec::new();
     for grid in ruled::grids(&main.rules) {
         tables.extend(
-            grid.take_table(&mut main.words, upright_text(&others, main.angle), is_right_to_left).inspect(
-                |_| {
-                    for layer in others.iter_mut().filter(|layer| is_upright(layer, main.angle)) {
-                        let to_main = levelling(main.angle) * levelling(layer.angle).inverse();
-                        layer.words.retain(|word| !grid.bounds().contains(to_main * word.centre()));
-                    }
-                },
-            ),
+            grid.take_table(
+                &mut main.words,
+                upright_text(&others, main.angle, grid.bounds()),
+                is_right_to_left,
+            )
+            .inspect(|_| {
+                for layer in others.iter_mut().filter(|layer| is_upright(layer, main.angle)) {
+                    let to_main = levelling(main.angle) * levelling(layer.angle).inverse();
+                    layer.words.retain(|word| !grid.bounds().contains(to_main * word.centre()));
+                }
+            }),
         );
     }
     let mut blocks = flow::blocks(main.words, tables, &main.rules, is_right_to_left);
@@ -81,12 +84,13 @@ fn is_upright(layer: &Layer, main: u16) -> bool {
     layer.angle.abs_diff(main) % 180 == 90
 }
 
-/// A narrow column's heading may be written upwards. Each phrase of such text is given as a word at its middle.
-fn upright_text(layers: &[Layer], main: u16) -> Vec<Word> {
+/// A narrow column's heading may be written upwards. Each such phrase within `table` is given as a word at its middle.
+fn upright_text(layers: &[Layer], main: u16, table: Rect) -> Vec<Word> {
     let mut found = Vec::new();
     for layer in layers.iter().filter(|layer| is_upright(layer, main)) {
         let to_main = levelling(main) * levelling(layer.angle).inverse();
-        for word in lines::phrases(layer.words.clone()) {
+        let inside = layer.words.iter().filter(|word| table.contains(to_main * word.centre()));
+        for word in lines::phrases(inside.cloned().collect()) {
             let middle = to_main * word.centre();
             let half = word.size / 2.0;
             found.push(Word {
