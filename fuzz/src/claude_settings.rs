@@ -3,12 +3,22 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use host_config::AgentConfig;
+use host_config::{AgentConfig, claude_code};
+use host_core::grant::{Right, RightList};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::included::init::takeover::Takeover;
-use crate::included::init::{settings, yaml};
+use crate::included::init::{lead, settings, yaml};
+
+// The crates that declare these take long to build.
+inventory::submit!(RightList {
+    position: 0,
+    rights: || {
+        let names = lead::TOOLS.into_iter().chain(claude_code::tools().map(|(_, ours)| ours));
+        names.map(|name| Right::new(name, name, "group:all")).collect()
+    }
+});
 
 static PROJECT: LazyLock<TempDir> = LazyLock::new(|| {
     let project = tempfile::tempdir().unwrap();

@@ -51,7 +51,7 @@ pub mod channels {
 pub mod init {
     mod files;
     mod hooks;
-    mod lead;
+    pub mod lead;
     mod permissions;
     pub mod settings;
     pub mod takeover;

@@ -1,6 +1,6 @@
 //! Reading and writing tables, without Wasm.
 
-use office::table::{Cell, Frame, Reading, Table, read_delimited, read_workbook};
+use office::table::{Cell, Frame, Reading, Table, read_delimited, read_workbook, with_sheets};
 use office::{File, Kind, Package};
 
 fn frame(bytes: &[u8]) -> Frame {
@@ -291,4 +291,12 @@ fn rows_that_repeat_past_the_last_column_take_no_time() {
     package.put("content.xml", format!(r#"<table:table table:name="S">{rows}</table:table>"#));
     let tables = read_workbook(&File::of_bytes("t.ods", package.finish().unwrap()).unwrap()).unwrap();
     assert_eq!(tables.len(), 1);
+}
+
+#[test]
+fn text_that_looks_like_a_workbooks_own_escape_is_written_as_it_is() {
+    let rows = ["name", "Order_x0020_Id", "_x0041_x0042_", "max_x"].map(|text| vec![Cell::Text(text.into())]);
+    let table = Table { rows: rows.to_vec(), ..Table::default() };
+    let (bytes, _) = with_sheets("a.xlsx", None, &[table]).ok().unwrap();
+    assert_eq!(read_workbook(&File::of_bytes("a.xlsx", bytes).unwrap()).ok().unwrap()[0].rows, rows);
 }

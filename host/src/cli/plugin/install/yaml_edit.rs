@@ -71,7 +71,9 @@ fn candidates(text: &str, line: Option<u64>, added: &Value) -> Vec<String> {
         indents.into_iter().flatten().map(|indent| inserted(start_of(line), &block(indent))).collect()
     };
     let whole = flow(added);
-    let inner = &whole[1..whole.len() - 1];
+    let Some(inner) = whole.strip_prefix(['{', '[']).and_then(|rest| rest.strip_suffix(['}', ']'])) else {
+        return all;
+    };
     let from = start_of(line.saturating_sub(1));
     for (offset, _) in text[from..].match_indices(&whole[..1]).take(32) {
         all.extend([inner.into(), format!("{inner}, ")].map(|new: String| inserted(from + offset + 1, &new)));
@@ -119,6 +121,12 @@ mod tests {
         let source = Source { path: "agent.yaml".into(), text: text.into() };
         add(&source, &["tools", "plugins"], Addition::Item(json!({"plugin": "a.wasm"})))
             .map(|edited| edited.text)
+    }
+
+    #[test]
+    fn a_value_that_is_there_is_not_replaced() {
+        let source = Source { path: "agent.yaml".into(), text: "name: old".into() };
+        assert!(add(&source, &["name"], Addition::Value("o".into())).is_err());
     }
 
     #[test]

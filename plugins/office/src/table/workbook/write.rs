@@ -202,7 +202,7 @@ fn worksheet(table: &Table, Formats([header, day, moment]): &Formats, epoch: Dat
                 }
                 _ => {
                     let style = if line == 1 { *header } else { 0 };
-                    let text = escape(&text);
+                    let text = escape_cell(&text);
                     write!(
                         xml,
                         r#"<c r="{place}" s="{style}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>"#
@@ -213,4 +213,14 @@ fn worksheet(table: &Table, Formats([header, day, moment]): &Formats, epoch: Dat
         xml.push_str("</row>");
     }
     Ok(xml + "</sheetData></worksheet>")
+}
+
+/// A workbook reads `_x0041_` as `A`, so the underscore that starts such a text is itself written so.
+fn escape_cell(text: &str) -> String {
+    let is_code = |rest: &str| matches!(rest.as_bytes(), [b'x', a, b, c, d, b'_', ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()));
+    let text = escape(text);
+    let underscore = |at: usize| if is_code(&text[at + 1..]) { "_x005F_" } else { "_" };
+    text.char_indices()
+        .map(|(at, c)| if c == '_' { underscore(at) } else { &text[at..at + c.len_utf8()] })
+        .collect()
 }
