@@ -120,6 +120,20 @@ fn all_that_is_not_taken_is_listed_and_a_lost_limit_is_also_written_down() {
 }
 
 #[test]
+fn comments_in_settings_change_nothing() {
+    let plain = r#"{"permissions": {"deny": ["Read(a/**/b)", "Bash(curl https://a.b/*)"]}}"#;
+    let commented =
+        plain.replace("{\"", "{\n  // It's \"mine\n  /* and\n*/ \"").replace("\",", "\", // not \"Edit\"\n");
+    let [plain, commented] = [plain, &commented].map(|settings| {
+        let project = Project::new("");
+        project.file("p/.claude/settings.json", settings).host(&["init", "p"]).exits(0);
+        project.text("p/agent.yaml")
+    });
+    assert_has!(plain, "a/**/b", "https://a.b/*");
+    assert_eq!(commented, plain);
+}
+
+#[test]
 fn settings_that_cannot_be_read_stop_it() {
     let project = Project::new("");
     project.file("p/.claude/settings.json", "{\"permissions\": {\"deny\": [\"Bash\"");

@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use host_core::text::suggest;
+use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess};
 use serde_saphyr::Spanned;
@@ -37,6 +39,17 @@ fn shown(path: &Path) -> &Path {
     std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path)
 }
 
+/// YAML would take a comment in JSON for the start of the next key, and so lose that key. Lines keep their numbers.
+fn without_comments(json: &str) -> String {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|://|(//.*|/\*(?s:.*?)\*/)"#).expect("a valid pattern")
+    });
+    let kept = |token: &Captures| {
+        token.get(1).map_or(token[0].into(), |comment| "\n".repeat(comment.as_str().matches('\n').count()))
+    };
+    TOKEN.replace_all(json, kept).into()
+}
+
 #[derive(Clone, Debug)]
 pub struct Source {
     pub path: PathBuf,
@@ -58,7 +71,9 @@ impl Source {
             let message = "this is not UTF-8 text; save the file as UTF-8";
             return Err(ConfigError::new(path, line.map(|index| index as u64 + 1), message));
         }
-        Ok(Self { path: path.into(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let is_json = path.extension().is_some_and(|extension| extension == "json");
+        Ok(Self { path: path.into(), text: if is_json { without_comments(&text) } else { text } })
     }
 
     pub fn shown(&self) -> &Path {
