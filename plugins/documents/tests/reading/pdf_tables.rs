@@ -2,7 +2,7 @@
 
 use documents::Pages;
 
-use super::{cells_at, pdf, read, tables, text_at};
+use super::{cells_at, markdown, pdf, read, tables, text_at};
 
 const ROWS: [[&str; 3]; 5] = [
     ["Country", "Home", "Abroad"],
