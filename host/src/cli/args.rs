@@ -9,7 +9,7 @@ use clap_complete::Shell;
 use host_store::FORMAT_VERSION as STORE_VERSION;
 use host_wasm::WIT_VERSION;
 
-use super::options::{Global, ResumeArgs, TaskArgs, TurnArgs};
+use super::options::{DEFAULT_CONFIG, Global, ResumeArgs, TaskArgs, TurnArgs};
 use super::plugin::PluginCommand;
 use super::serve::ServeArgs;
 use super::store::StoreCommand;
@@ -17,8 +17,6 @@ use super::users::UsersCommand;
 
 static VERSION: LazyLock<String> =
     LazyLock::new(|| format!("{} (WIT {WIT_VERSION}, store {STORE_VERSION})", env!("CARGO_PKG_VERSION")));
-
-pub const DEFAULT_CONFIG: &str = "agent.yaml";
 
 const EPILOGUE: &str = "\
 Examples:

@@ -11,7 +11,7 @@ use super::output::{print, print_json};
 
 pub async fn doctor(config: Option<PathBuf>, env_file: Option<PathBuf>, global: &Global) -> Result<Exit> {
     let config =
-        config.or_else(|| Some(PathBuf::from(super::args::DEFAULT_CONFIG)).filter(|path| path.exists()));
+        config.or_else(|| Some(PathBuf::from(super::options::DEFAULT_CONFIG)).filter(|path| path.exists()));
     let diagnosis = match config {
         Some(config) => {
             let runner = Runner::builder(config).env_file(env_file).store(global.store.clone()).build()?;

@@ -30,10 +30,10 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use args::{AgentArgs, Cli, Command, DEFAULT_CONFIG, McpCommand};
+use args::{AgentArgs, Cli, Command, McpCommand};
 use clap::{CommandFactory, Parser};
 use host::{Builder, Error, Runner, Runs};
-use options::Global;
+use options::{DEFAULT_CONFIG, Global};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {

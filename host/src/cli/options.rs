@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+pub const DEFAULT_CONFIG: &str = "agent.yaml";
+
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {

@@ -16,7 +16,7 @@ use host::text::one_line;
 use host_config::{Env, default_model, default_models};
 use takeover::Takeover;
 
-use super::args::DEFAULT_CONFIG;
+use super::options::DEFAULT_CONFIG;
 use super::output::note;
 use super::{Exit, templates};
 

@@ -16,9 +16,8 @@ use language::Language;
 use serde_json::{Map, Value};
 
 use super::Exit;
-use super::args::DEFAULT_CONFIG;
 use super::input::{Input, Wait};
-use super::options::{Global, TurnArgs};
+use super::options::{DEFAULT_CONFIG, Global, TurnArgs};
 use super::output::{note, print, print_json};
 
 #[derive(Subcommand)]

@@ -56,7 +56,7 @@ fn a_watermark_stays_out_of_the_cells() {
 
 #[test]
 fn upright_words_that_cross_a_tables_edge_are_each_read_once() {
-    for start in (600..720).step_by(10) {
+    for start in (540..680).step_by(10) {
         let upright = format!("BT /F 10 Tf 0 1 -1 0 450 {start} Tm (Quux runs upward beyond Zed) Tj ET");
         let text =
             markdown("a.pdf", pdf(&[&(cells_at(&ROWS) + &levels(&YS) + &uprights(&XS, 636) + &upright)]));
