@@ -133,8 +133,9 @@ impl ModelError {
         let json = serde_json::from_str(body).unwrap_or_else(|_| Value::from(body));
         let code = status.as_u16();
         let words = body.to_lowercase();
+        let detail = detail(&json);
         let should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.parse().ok());
-        let failure = match classify(code, &words, &detail(&json).to_lowercase()) {
+        let failure = match classify(code, &words, &detail.to_lowercase()) {
             Failure::Transient | Failure::Busy if should_retry == Some(false) => Failure::Fatal,
             Failure::Invalid | Failure::Fatal if should_retry == Some(true) => Failure::Transient,
             failure => failure,
@@ -144,7 +145,7 @@ impl ModelError {
             (Failure::Fatal, 300..=399 | 404) => ". Check the model's name, base_url and api_style",
             _ => "",
         };
-        let message = format!("HTTP {code}: {}{advice}", detail(&json));
+        let message = format!("HTTP {code}: {}{advice}", one_line(&detail, 500));
         Self { failure, message, wait: wait::in_headers(headers).or_else(|| wait::in_body(&json)) }
     }
 
@@ -158,9 +159,10 @@ impl ModelError {
             _ if shows(&words, &["invalid_request", "invalid_image"]) => 400,
             _ => 500,
         };
+        let detail = detail(event);
         Self {
-            failure: classify(code, &words, &detail(event).to_lowercase()),
-            message: format!("the stream reported an error: {}", detail(event)),
+            failure: classify(code, &words, &detail.to_lowercase()),
+            message: format!("the stream reported an error: {}", one_line(&detail, 500)),
             wait: wait::in_body(event),
         }
     }
@@ -209,7 +211,7 @@ fn detail(json: &Value) -> String {
             message = format!("{message} ({more})");
         }
     }
-    one_line(&message, 500)
+    message
 }
 
 /// Servers that validate with pydantic echo the request under this key.
@@ -270,6 +272,15 @@ mod tests {
         ] {
             assert_eq!(failure(status, words), cause, "{words}");
         }
+    }
+
+    #[test]
+    fn a_cause_is_found_past_the_part_that_is_shown() {
+        let message = format!("{}prompt is too long", "The gateway tried another route. ".repeat(30));
+        assert_eq!(failure(400, &message), Failure::Overflow);
+        let error = ModelError::from_event(&json!({"error": {"message": message}}));
+        assert_eq!(error.failure, Failure::Overflow);
+        assert!(error.message.len() < 600, "{}", error.message);
     }
 
     #[test]
