@@ -102,7 +102,11 @@ fn every_stored_run_is_listed_shown_and_replayed() {
         let runs = project.json(&["runs", "list"]);
         let statuses: Vec<_> =
             runs.as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap()).collect();
-        assert_eq!(statuses[..6], ["crashed", "waiting", "waiting", "waiting", "completed", "completed"]);
+        let mut stored = vec!["crashed", "waiting", "waiting", "waiting", "completed", "completed"];
+        if release.folder == SECOND.folder {
+            stored.push("completed");
+        }
+        assert_eq!(statuses, stored);
         for id in runs.as_array().unwrap().iter().map(|run| run["run_id"].as_str().unwrap()) {
             assert_eq!(project.json(&["replay", id])["divergences"], json!([]));
             assert_has!(project.host(&["runs", "show", id]).exits(0).stdout, "permissions.hide: private/");
@@ -159,12 +163,13 @@ fn its_service_keeps_its_routes_events_and_undelivered_reply() {
         assert_eq!((events[0].0, &events[0].1["type"]), (Some(1), &json!("run-start")));
         wait_until("the reply arrives", || receiver.requests().concat().contains("Hello."));
         assert_eq!(project.add_user(&service, "cy", "member").get("/v1/runs").json()["runs"], json!([]));
+        let users: &[&str] = if release.folder == FIRST.folder { &["admin"] } else { &["admin", "chat:ann"] };
         assert!(
             service.get("/v1/runs")["runs"]
                 .as_array()
                 .unwrap()
                 .iter()
-                .all(|run| ["admin", "chat:ann"].contains(&run["user"].as_str().unwrap()))
+                .all(|run| users.contains(&run["user"].as_str().unwrap()))
         );
         assert_eq!(service.get("/v1/interactions")["total"], 3);
         let again = json!({"id": "1", "peer": "ann", "sender": "ann", "text": "Greet"});
