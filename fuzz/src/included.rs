@@ -25,6 +25,22 @@ pub mod tool_schema;
 #[path = "../../host/src/cli/plugin/install/yaml_edit.rs"]
 pub mod yaml_edit;
 
+#[path = "../../plugins/doc-editor/src/docx/mod.rs"]
+pub mod docx;
+#[path = "../../plugins/doc-editor/src/markdown.rs"]
+pub mod markdown_edit;
+#[allow(unsafe_code)]
+#[path = "../../plugins/data-analyst/src/operands.rs"]
+pub mod operands;
+#[path = "../../plugins/doc-editor/src/outline.rs"]
+pub mod outline;
+#[path = "../../plugins/doc-editor/src/pictures.rs"]
+pub mod pictures;
+#[path = "../../plugins/doc-editor/src/prose.rs"]
+pub mod prose;
+#[path = "../../plugins/data-analyst/src/rewrite.rs"]
+pub mod rewrite;
+
 #[path = "../../host/crates/server/src/channels"]
 pub mod channels {
     pub mod message;

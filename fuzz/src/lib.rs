@@ -6,20 +6,22 @@ pub mod chat_events;
 pub mod chat_markup;
 pub mod claude_settings;
 pub mod commands;
+pub mod document_edits;
 pub mod documents;
 pub mod front_matter;
 pub mod hosts;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 mod included;
 pub mod label_log;
 mod libraries;
+pub mod links;
 pub mod paths;
 pub mod pdf;
-pub mod prose;
 pub mod records;
 pub mod schemas;
 pub mod sheet_edits;
 mod shell_words;
+pub mod sql;
 pub mod store_url;
 pub mod tables;
 pub mod terminal;
@@ -29,7 +31,7 @@ pub mod yaml_edits;
 
 pub use host_model::stream_laws as streams;
 // The included files look for these at their crate's root.
-use included::{channels, error, markdown};
+use included::{channels, error, markdown, operands, outline, pictures, prose};
 
 /// The texts between form feeds. Those that are missing are empty.
 fn sections<const N: usize>(input: &[u8]) -> Option<[&str; N]> {

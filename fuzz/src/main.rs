@@ -11,7 +11,7 @@ static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER
     Ok("hosts") => host_fuzz::hosts::check,
     Ok("tables") => host_fuzz::tables::check,
     Ok("commands") => host_fuzz::commands::check,
-    Ok("prose") => host_fuzz::prose::check,
+    Ok("links") => host_fuzz::links::check,
     Ok("tool-calls") => host_fuzz::tool_calls::check,
     Ok("schemas") => host_fuzz::schemas::check,
     Ok("store-url") => host_fuzz::store_url::check,
@@ -26,6 +26,8 @@ static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER
     Ok("claude-settings") => host_fuzz::claude_settings::check,
     Ok("sheet-edits") => host_fuzz::sheet_edits::check,
     Ok("terminal") => host_fuzz::terminal::check,
+    Ok("sql") => host_fuzz::sql::check,
+    Ok("document-edits") => host_fuzz::document_edits::check,
     _ => panic!("set PARSER to the name of a folder in fuzz/seeds"),
 });
 
