@@ -146,6 +146,91 @@ fn conversions_keep_the_structure_and_text_stays_text() {
 }
 
 #[test]
+fn text_between_two_rules_is_front_matter_only_at_the_start() {
+    let project = Project::new("");
+    project.file(
+        "a.md",
+        "---\n# a comment\nkey: 1\n---\n## Intro\n\nOld.\n\n---\n## Prices\n500\n\n---\n## Terms\n",
+    );
+    edit(&project, "edit_section", json!({"file_path": "a.md", "section": "#1", "content": "New."}));
+    assert_has!(project.text("a.md"), "key: 1", "New.\n\n## Prices\n500");
+    project.file("b.md", "---\nkey: 1\n---\nOne\n\n---\nfee: 500\n\n---\nTwo\n");
+    let said = edit(&project, "convert", json!({"file_path": "b.md", "output": "b.html"}));
+    assert_has!(said, "front matter is left out");
+    assert_has!(project.text("b.html"), "fee: 500");
+    assert_lacks!(project.text("b.html"), "key");
+}
+
+#[test]
+fn a_section_is_found_by_its_own_number_and_by_no_other() {
+    let project = Project::new("");
+    project.file("a.md", "# Results\n\nall\n\n# 2024 Results\n").python(
+        "d = docx.Document(); d.styles['Heading 1'].element.pPr.append(d.styles['List Number'].element.pPr.numPr)
+for title in ['Fees', 'Law']: d.add_heading(title, 1)
+d.save('a.docx')",
+    );
+    for (file, section) in [("a.md", "2023 Results"), ("a.docx", "1. Law")] {
+        let request = json!({"file_path": file, "section": section, "action": "delete"});
+        assert_has!(project.tool_error("doc-editor", "edit_section", request), "no section is named");
+    }
+    assert_eq!(
+        edit(&project, "read_document", json!({"file_path": "a.docx", "section": "2. Law"})),
+        "# 2. Law\n"
+    );
+}
+
+#[test]
+fn a_heading_in_a_content_control_starts_a_section() {
+    let project = Project::new("");
+    project.python(
+        "d = docx.Document(); d.add_heading('End', 1); d.add_paragraph('Old.')
+control, content = map(docx.oxml.OxmlElement, ['w:sdt', 'w:sdtContent']); control.append(content)
+content.extend([d.add_heading('Sources', 1)._p, d.add_paragraph('A book.')._p])
+d.add_paragraph('A page.')._p.addprevious(control); d.save('a.docx')",
+    );
+    let read = || edit(&project, "read_document", json!({"file_path": "a.docx"}));
+    edit(&project, "edit_section", json!({"file_path": "a.docx", "section": "End", "content": "New."}));
+    assert_eq!(read(), "# End\n\nNew.\n\n# Sources\n\nA book.\n\nA page.\n");
+    edit(&project, "edit_section", json!({"file_path": "a.docx", "section": "Sources", "content": "None."}));
+    assert_eq!(read(), "# End\n\nNew.\n\n# Sources\n\nNone.\n");
+    assert_eq!(
+        project.python("print([p.text for p in docx.Document('a.docx').paragraphs])"),
+        "['End', 'New.']"
+    );
+}
+
+#[test]
+fn a_replacement_takes_no_raised_digit_for_a_level_one_and_leaves_hidden_text() {
+    let project = Project::new("");
+    project.python(
+        "d = docx.Document(); p = d.add_paragraph('Room 102 holds 10'); p.add_run('2').font.superscript = True
+p.add_run(' 102').font.hidden = True; d.save('a.docx')",
+    );
+    for (old, new) in [("102", "205"), ("10²", "20²")] {
+        edit(&project, "replace_text", json!({"file_path": "a.docx", "old_string": old, "new_string": new}));
+    }
+    assert_eq!(project.python("print(docx.Document('a.docx').paragraphs[0].text)"), "Room 205 holds 202 102");
+}
+
+#[test]
+fn a_conversion_takes_no_text_for_a_mark_and_changes_no_number() {
+    let project = Project::new("");
+    project.python(
+        r"d = docx.Document(); d.add_heading('2*3*4', 1)
+for text in ['- 5 degrees', '3. three', '7. seven']: d.add_paragraph(text)
+p = d.add_paragraph(); p.add_run('Due:').bold = True; p.add_run('100')
+for cell, text in zip(d.add_table(1, 2).rows[0].cells, ['20*30*40', r'\\srv\_a']): cell.text = text
+d.save('a.docx')",
+    );
+    for (from, to) in [("a.docx", "a.pdf"), ("a.pdf", "b.pdf")] {
+        edit(&project, "convert", json!({"file_path": from, "output": to}));
+        let text = project.program("pdftotext", &["-layout", to, "-"]);
+        let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert_eq!(words, r"2*3*4 - 5 degrees 3. three 7. seven Due:100 20*30*40 \\srv\_a", "{to}");
+    }
+}
+
+#[test]
 fn pdf_pages_are_merged_split_and_turned_and_the_rest_is_left_behind() {
     let project = Project::new("");
     project.python(
@@ -164,6 +249,8 @@ for name, password in [('a', None), ('b', 'sesame')]:
     assert_has!(project.program("pdfinfo", &["c.pdf"]).replace(' ', ""), "Pagerot:90");
     let bytes = std::fs::read(project.path("c.pdf")).unwrap();
     assert_lacks!(String::from_utf8_lossy(&bytes), "page-a2");
+    let in_place = json!({"inputs": [{"file_path": "b.pdf", "password": "sesame"}], "output": "./b.pdf"});
+    assert_has!(project.tool_error("doc-editor", "pdf_pages", in_place), "being read");
     assert_has!(
         project.tool_error(
             "doc-editor",

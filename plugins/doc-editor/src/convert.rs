@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::pictures::Pictures;
-use crate::{docx, pdf, prose, remarks};
+use crate::{docx, literal, pdf, prose, remarks};
 
 const STYLE: &str = "body{font:16px/1.5 sans-serif;max-width:46em;margin:2em auto;padding:0 1em}img{max-width:100%}p,li,td,th,h1,h2,h3{unicode-bidi:plaintext}\
     table{border-collapse:collapse}td,th{border:1px solid #bbb;padding:.3em .6em}pre{background:#f4f4f4;padding:.8em;overflow:auto}";
@@ -29,7 +29,6 @@ pub fn convert(request: Convert) -> Result<String> {
     spare_sources([&file.name], output)?;
     let document =
         Document::read(&file, &Options { password: request.password.as_deref(), ..Options::default() })?;
-    let markdown = document.markdown();
     let mut pictures = Pictures::of(&file);
     pictures.notes.extend(document.notes());
     pictures.notes.dedup();
@@ -40,11 +39,20 @@ pub fn convert(request: Convert) -> Result<String> {
         Kind::Text => None,
         _ => Some("the structure was kept, and the layout, fonts and colours are lost".into()),
     });
-    let bytes = match &*extension(output) {
-        "md" | "markdown" | "txt" => pictures.unpack(markdown, output)?.into(),
-        "html" | "htm" => html(&pictures.unpack(markdown, output)?).into(),
-        "docx" => docx::create(&markdown, &mut pictures)?,
-        "pdf" => pdf::typeset(&markdown, &mut pictures)?,
+    let format = extension(output);
+    let is_as_read = file.kind == Kind::Text || format == "txt";
+    let markdown = if is_as_read { document.markdown() } else { literal::markdown(document, file.kind) };
+    let body = if matches!(&*format, "md" | "markdown" | "txt") {
+        &markdown
+    } else {
+        prose::after_front_matter(&markdown)
+    };
+    pictures.notes.extend((body.len() < markdown.len()).then(|| "the front matter is left out".into()));
+    let bytes = match &*format {
+        "md" | "markdown" | "txt" => pictures.unpack(body.into(), output)?.into(),
+        "html" | "htm" => html(&pictures.unpack(body.into(), output)?).into(),
+        "docx" => docx::create(body, &mut pictures)?,
+        "pdf" => pdf::typeset(body, &mut pictures)?,
         _ => return Err(Error::invalid_arguments("`output` must end in .md, .docx, .html or .pdf")),
     };
     workspace::root().write(output, &bytes)?;

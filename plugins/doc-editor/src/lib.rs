@@ -2,6 +2,7 @@
 
 mod convert;
 mod docx;
+mod literal;
 mod markdown;
 mod outline;
 mod pdf;

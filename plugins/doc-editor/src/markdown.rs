@@ -6,13 +6,13 @@ use host_sdk::{Error, Result};
 use office::File;
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use crate::outline::Outline;
-use crate::prose::events;
+use crate::outline::{Heading, Outline};
+use crate::prose::{after_front_matter, events};
 
 const BOM: char = '\u{feff}';
 
 pub fn outline(text: &str) -> Outline {
-    let body = text.trim_start_matches(BOM);
+    let body = after_front_matter(text.trim_start_matches(BOM));
     let skipped = text.len() - body.len();
     let mut headings = Vec::new();
     let mut depth = 0;
@@ -21,19 +21,20 @@ pub fn outline(text: &str) -> Outline {
         match event {
             // One in a quotation or a list starts no section.
             Event::Start(Tag::Heading { level, .. }) if depth == 0 => {
-                headings.push((level as usize, String::new(), range.start + skipped..range.end + skipped));
+                let range = range.start + skipped..range.end + skipped;
+                headings.push(Heading { level: level as usize, title: String::new(), numbered: None, range });
                 is_in_heading = true;
             }
             Event::End(TagEnd::Heading(_)) if is_in_heading => is_in_heading = false,
             Event::Start(_) => depth += 1,
             Event::End(_) => depth -= 1,
             Event::Text(words) | Event::Code(words) if is_in_heading => {
-                headings.last_mut().into_iter().for_each(|(_, title, _)| title.push_str(&words))
+                headings.last_mut().into_iter().for_each(|heading| heading.title.push_str(&words))
             }
             _ => {}
         }
     }
-    Outline::of(headings.into_iter(), text.len())
+    Outline::of(headings, text.len())
 }
 
 pub fn opening_level(text: &str) -> Option<usize> {

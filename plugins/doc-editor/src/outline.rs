@@ -17,10 +17,16 @@ pub enum Action {
     Delete,
 }
 
+pub struct Heading {
+    pub level: usize,
+    pub title: String,
+    /// As it is read, where Word puts a number before it.
+    pub numbered: Option<String>,
+    pub range: Range<usize>,
+}
+
 pub struct Section {
-    level: usize,
-    title: String,
-    heading: Range<usize>,
+    heading: Heading,
     end: usize,
 }
 
@@ -31,33 +37,29 @@ pub struct Outline {
 
 impl Section {
     pub fn whole(&self) -> Range<usize> {
-        self.heading.start..self.end
+        self.heading.range.start..self.end
     }
 }
 
 impl Outline {
-    /// Each heading is its level, text and range. The body ends at `end`.
-    pub fn of(headings: impl Iterator<Item = (usize, String, Range<usize>)>, end: usize) -> Self {
+    /// The body ends at `end`.
+    pub fn of(headings: Vec<Heading>, end: usize) -> Self {
         let mut sections = Vec::<Section>::new();
         let mut open = Vec::<usize>::new();
-        for (level, title, heading) in headings {
-            while let Some(closed) = open.pop_if(|&mut index| sections[index].level >= level) {
-                sections[closed].end = heading.start;
+        for heading in headings {
+            while let Some(closed) = open.pop_if(|&mut index| sections[index].heading.level >= heading.level)
+            {
+                sections[closed].end = heading.range.start;
             }
             open.push(sections.len());
-            sections.push(Section {
-                level,
-                title: title.split_whitespace().collect::<Vec<_>>().join(" "),
-                heading,
-                end,
-            });
+            sections.push(Section { heading, end });
         }
         Self { sections, end }
     }
 
     pub fn listing(&self) -> String {
-        let line = |(section, number): (&Section, usize)| {
-            format!("{}#{number} {}\n", "  ".repeat(section.level - 1), section.title)
+        let line = |(Section { heading, .. }, number): (&Section, usize)| {
+            format!("{}#{number} {}\n", "  ".repeat(heading.level - 1), on_one_line(&heading.title))
         };
         if self.sections.is_empty() {
             "It has no headings.".into()
@@ -68,16 +70,15 @@ impl Outline {
 
     pub fn find(&self, name: &str) -> Result<&Section> {
         let number = name.strip_prefix('#').and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-        let title = name.trim_start_matches('#').trim().to_lowercase();
-        // Word's own numbering is shown with a heading, and is not part of its text.
-        let unnumbered = title.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').trim();
-        let matching = |title: &str| {
-            self.sections.iter().filter(|section| section.title.to_lowercase() == title).collect::<Vec<_>>()
+        let wanted = on_one_line(name.trim_start_matches('#')).to_lowercase();
+        let matching = |name_of: fn(&Heading) -> Option<&String>| {
+            let is_wanted = |name: &String| on_one_line(name).to_lowercase() == wanted;
+            self.sections.iter().filter(|section| name_of(&section.heading).is_some_and(is_wanted)).collect()
         };
         let found = [
             Vec::from_iter(number.and_then(|index| self.sections.get(index))),
-            matching(&title),
-            matching(unnumbered),
+            matching(|heading| Some(&heading.title)),
+            matching(|heading| heading.numbered.as_ref()),
         ];
         match found.iter().find(|found| !found.is_empty()).map(Vec::as_slice) {
             Some([only]) => Ok(only),
@@ -100,13 +101,16 @@ impl Outline {
                 .then_some(self.end..self.end)
                 .ok_or_else(|| Error::invalid_arguments("name the `section`, or set `action` to append"));
         };
+        let Heading { level: own, range: heading, .. } = &section.heading;
         Ok(match action {
-            Action::Replace if opening.is_none_or(|level| level > section.level) => {
-                section.heading.end..section.end
-            }
+            Action::Replace if opening.is_none_or(|level| level > *own) => heading.end..section.end,
             Action::Replace | Action::Delete => section.whole(),
-            Action::InsertBefore => section.heading.start..section.heading.start,
+            Action::InsertBefore => heading.start..heading.start,
             Action::InsertAfter | Action::Append => section.end..section.end,
         })
     }
+}
+
+fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

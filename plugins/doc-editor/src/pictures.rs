@@ -2,7 +2,7 @@
 
 use host_sdk::{Error, Result, workspace};
 use imagesize::ImageType;
-use office::{File, Kind, Package, extension};
+use office::{File, Kind, Package, extension, folder_of};
 use pulldown_cmark::{Event, Tag};
 
 use crate::prose;
@@ -103,8 +103,4 @@ impl Picture {
         let scale = (width / self.size.0).min(height / self.size.1).min(1.0);
         (self.size.0 * scale, self.size.1 * scale)
     }
-}
-
-fn folder_of(path: &str) -> &str {
-    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }

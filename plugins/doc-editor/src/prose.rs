@@ -47,10 +47,29 @@ pub struct Span {
     pub link: Option<String>,
 }
 
+impl Block {
+    pub fn links(&self) -> impl Iterator<Item = &str> {
+        let spans: Vec<_> = match self {
+            Self::Paragraph(paragraph) => paragraph.spans.iter().collect(),
+            Self::Table(rows) => rows.iter().flatten().flatten().collect(),
+            Self::Image { .. } | Self::Rule => Vec::new(),
+        };
+        spans.into_iter().filter_map(|span| span.link.as_deref())
+    }
+}
+
 /// By the first letter that has a direction.
 pub fn is_right_to_left(spans: &[Span]) -> bool {
     let mut directions = spans.iter().map(|span| unicode_bidi::get_base_direction_full(span.text.as_str()));
     directions.find(|direction| *direction != Direction::Mixed) == Some(Direction::Rtl)
+}
+
+/// Only at a file's start. The parser would take any text between two rules for it.
+pub fn after_front_matter(file: &str) -> &str {
+    match Parser::new_ext(file, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter().next() {
+        Some((Event::Start(Tag::MetadataBlock(_)), range)) if range.start == 0 => &file[range.end..],
+        _ => file,
+    }
 }
 
 pub fn events(markdown: &str) -> Parser<'_> {
@@ -58,7 +77,7 @@ pub fn events(markdown: &str) -> Parser<'_> {
         | Options::ENABLE_STRIKETHROUGH
         | Options::ENABLE_FOOTNOTES
         | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(markdown, extensions | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS)
+    Parser::new_ext(markdown, extensions)
 }
 
 /// The same with HTML as text, but for line breaks and comments; and without links that would run code.
@@ -186,7 +205,6 @@ impl Builder {
                 self.paragraph.role = Role::Body;
                 self.format.is_code = false;
             }
-            TagEnd::MetadataBlock(_) => self.paragraph.spans.clear(),
             TagEnd::BlockQuote(_) => self.quotes -= 1,
             TagEnd::List(_) => drop(self.lists.pop()),
             TagEnd::TableCell => self

@@ -31,6 +31,20 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
+/// Only what Markdown would else take for a mark, so that the text stays easy to quote.
+pub fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut last = ' ';
+    for c in text.chars() {
+        if matches!(c, '*' | '`' | '\\') || c == '_' && !last.is_alphanumeric() || c == '(' && last == ']' {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        last = c;
+    }
+    escaped
+}
+
 /// `text` for between Mermaid's double quotes.
 pub fn escape_mermaid(text: &str) -> String {
     let escape = |c: char| match c {

@@ -21,3 +21,8 @@ pub fn remarks(notes: &[String]) -> String {
 fn damaged(name: &str, cause: impl std::fmt::Display) -> host_sdk::Error {
     host_sdk::Error::failed(format!("{name} is damaged or cut off ({cause}); get another copy"))
 }
+
+/// With its last slash.
+pub fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
+}

@@ -1,6 +1,6 @@
 //! The ZIP archive that an Office file is. Parts that are not replaced are copied as they are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Cursor, Read, Write};
 
 use host_sdk::{Error, Result};
@@ -8,8 +8,8 @@ use markup::escape;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::damaged;
 use crate::xml::{self, Edits, Element};
+use crate::{damaged, folder_of};
 
 const MAX_UNPACKED_BYTES: u128 = 1 << 30;
 /// A parsed part takes several times its size.
@@ -147,13 +147,14 @@ impl<'a> Package<'a> {
             CONTENT_TYPES,
             &format!(r#"<Override PartName="/{part}" ContentType="{content_type}"/>"#),
         )?;
-        let folder = &owner[..owner.rfind('/').map_or(0, |slash| slash + 1)];
-        let target = part.strip_prefix(folder).map_or(format!("/{part}"), String::from);
-        self.relate(owner, kind, &format!(r#"Target="{target}""#))
+        let target = part.strip_prefix(folder_of(owner)).map_or(format!("/{part}"), String::from);
+        Ok(self.relate(owner, kind, vec![format!(r#"Target="{target}""#)])?.remove(0))
     }
 
-    pub fn link(&mut self, owner: &str, url: &str) -> Result<String> {
-        self.relate(owner, "hyperlink", &format!(r#"Target="{}" TargetMode="External""#, escape(url)))
+    /// Gives the id of each.
+    pub fn link(&mut self, owner: &str, urls: &BTreeSet<String>) -> Result<Vec<String>> {
+        let targets = urls.iter().map(|url| format!(r#"Target="{}" TargetMode="External""#, escape(url)));
+        if urls.is_empty() { Ok(Vec::new()) } else { self.relate(owner, "hyperlink", targets.collect()) }
     }
 
     /// Removes a part, with `owner`'s reference to it.
@@ -205,7 +206,7 @@ impl<'a> Package<'a> {
         write().map_err(|error| damaged(self.name, error))
     }
 
-    fn relate(&mut self, owner: &str, kind: &str, target: &str) -> Result<String> {
+    fn relate(&mut self, owner: &str, kind: &str, targets: Vec<String>) -> Result<Vec<String>> {
         let list = relationships_of(owner);
         if !self.has(&list) {
             self.put(
@@ -213,21 +214,19 @@ impl<'a> Package<'a> {
                 r#"<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships"/>"#,
             );
         }
-        let taken = self.relationships(owner)?;
-        let id = (taken.len() + 1..)
-            .map(|number| format!("rId{number}"))
-            .find(|id| taken.iter().all(|link| link.id != *id));
-        let id = id.unwrap_or_default();
-        self.append(
-            &list,
-            &format!(r#"<Relationship Id="{id}" Type="{}/{kind}" {target}/>"#, Self::RELATIONSHIPS),
-        )?;
-        Ok(id)
+        let taken: BTreeSet<_> = self.relationships(owner)?.into_iter().map(|link| link.id).collect();
+        let free = (taken.len() + 1..).map(|number| format!("rId{number}")).filter(|id| !taken.contains(id));
+        let ids: Vec<_> = free.take(targets.len()).collect();
+        let element = |(id, target)| {
+            format!(r#"<Relationship Id="{id}" Type="{}/{kind}" {target}/>"#, Self::RELATIONSHIPS)
+        };
+        self.append(&list, &ids.iter().zip(targets).map(element).collect::<String>())?;
+        Ok(ids)
     }
 }
 
 fn relationships_of(part: &str) -> String {
-    let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
+    let (folder, name) = part.split_at(folder_of(part).len());
     format!("{folder}_rels/{name}.rels")
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use documents::docx::{piece_text, pieces};
+use documents::docx::{Styles, piece_text, pieces};
 use host_sdk::Result;
 use markup::escape;
 use office::File;
@@ -16,6 +16,7 @@ use super::{Opened, open};
 /// Also gives how often `old` was there, in the body, headers, footers and notes.
 pub fn replace(file: &File, old: &str, new: &str) -> Result<(Vec<u8>, usize)> {
     let Opened { mut package, main, .. } = open(file)?;
+    let styles = Styles::parse(package.related_text(&main, "styles")?.as_deref())?;
     let others = package
         .relationships(&main)?
         .into_iter()
@@ -26,7 +27,7 @@ pub fn replace(file: &File, old: &str, new: &str) -> Result<(Vec<u8>, usize)> {
         let text = package.require(&part)?;
         let mut edits = Edits::default();
         for paragraph in xml::parse(&text)?.root_element().below("p") {
-            let found = replace_in(paragraph, old, &changes, &mut edits);
+            let found = replace_in(paragraph, &styles, old, &changes, &mut edits);
             // A text box is there twice, and is one occurrence.
             count += if paragraph.ancestors().any(|above| above.name() == "Fallback") { 0 } else { found };
         }
@@ -47,17 +48,33 @@ fn plain(c: char) -> char {
     }
 }
 
+/// A raised digit is never taken for a level one, since 10² is not 102.
+fn are_alike(a: char, b: char) -> bool {
+    a == b || plain(a) == plain(b) && !plain(a).is_ascii_digit()
+}
+
 /// A range of the old text's characters, and what takes its place.
 type Change = (Range<usize>, String);
 
-fn replace_in(paragraph: Node, old: &str, changes: &[Change], edits: &mut Edits) -> usize {
-    let pieces: Vec<_> = pieces(paragraph).filter_map(|piece| Some((piece, piece_text(piece)?))).collect();
+fn replace_in(paragraph: Node, styles: &Styles, old: &str, changes: &[Change], edits: &mut Edits) -> usize {
+    let look = |piece| styles.look(piece, paragraph);
+    let visible = pieces(paragraph).filter(|&piece| !look(piece).is_hidden);
+    let pieces: Vec<_> = visible.filter_map(|piece| Some((piece, piece_text(piece)?))).collect();
+    let mut shown = Vec::new();
+    for (piece, text) in &pieces {
+        let shifted = look(*piece).shifted(text);
+        shown.extend(if shifted.chars().count() == text.chars().count() {
+            shifted.chars()
+        } else {
+            text.chars()
+        });
+    }
     let text: Vec<char> = pieces.iter().flat_map(|(_, text)| text.chars()).collect();
     let old: Vec<_> = old.chars().collect();
     let mut starts = Vec::new();
     let mut at = 0;
-    while let Some(candidate) = text.get(at..at + old.len()) {
-        let is_match = candidate.iter().zip(&old).all(|(&a, &b)| a == b || plain(a) == plain(b));
+    while let Some(candidate) = shown.get(at..at + old.len()) {
+        let is_match = candidate.iter().zip(&old).all(|(&a, &b)| are_alike(a, b));
         starts.extend(is_match.then_some(at));
         at += if is_match { old.len() } else { 1 };
     }

@@ -1,12 +1,15 @@
 //! Markdown as Word's XML, in the document's own styles. Those that it lacks are added.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use documents::docx::{Styles, plain_text};
 use host_sdk::Result;
 use markup::escape;
 use office::Package;
-use office::xml::{self, Edits, Element};
+use office::xml::Element;
 use roxmltree::Node;
 
+use super::lists::NewLists;
 use super::replace::run_content;
 use crate::pictures::Pictures;
 use crate::prose::{self, Block, Paragraph, Role, Span};
@@ -25,12 +28,15 @@ pub struct Writer<'a, 'b, 'c> {
     package: &'a mut Package<'b>,
     pictures: &'a mut Pictures<'c>,
     main: &'a str,
-    styles: Styles,
+    pub styles: Styles,
     /// The properties of the body text nearby, for a paragraph and for a run.
     body_format: (String, [String; 2]),
     /// For each depth, the numbering of the list that is open there.
     lists: [u32; 9],
     bullets: Option<u32>,
+    new_lists: Option<NewLists>,
+    /// The id of each address.
+    links: BTreeMap<String, String>,
 }
 
 pub fn create(markdown: &str, pictures: &mut Pictures) -> Result<Vec<u8>> {
@@ -61,6 +67,8 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
             body_format: Default::default(),
             lists: [0; 9],
             bullets: None,
+            new_lists: None,
+            links: BTreeMap::new(),
         };
         let styles = writer.part("styles", DEFAULTS)?;
         writer.styles = Styles::parse(Some(&writer.package.require(&styles)?))?;
@@ -90,15 +98,21 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
     }
 
     pub fn blocks(&mut self, markdown: &str) -> Result<String> {
+        let blocks = prose::blocks(markdown);
+        let addresses: BTreeSet<_> = blocks.iter().flat_map(Block::links).map(String::from).collect();
+        let ids = self.package.link(self.main, &addresses)?;
+        self.links = addresses.into_iter().zip(ids).collect();
         let block = |block| {
             match block {
             Block::Paragraph(paragraph) => self.paragraph(&paragraph),
-            Block::Table(rows) => self.table(&rows),
+            Block::Table(rows) => Ok(self.table(&rows)),
             Block::Image { path, description } => self.image(&path, &description),
             Block::Rule => Ok(r#"<w:p><w:pPr><w:pBdr><w:bottom w:val="single" w:sz="6" w:color="999999"/></w:pBdr></w:pPr></w:p>"#.into()),
         }
         };
-        prose::blocks(markdown).into_iter().map(block).collect()
+        let xml = blocks.into_iter().map(block).collect();
+        self.new_lists.take().map(|lists| lists.save(self.package)).transpose()?;
+        xml
     }
 
     /// The name of the part of this kind, which is made with `content` if there is none.
@@ -131,40 +145,12 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
         Ok(format!(r#"<w:pStyle w:val="{}"/>"#, escape(self.styles.id_of(name).unwrap_or_default())))
     }
 
-    /// Adds a list's definition, which counts from `first` or else has bullets, and gives its id.
-    fn numbering(&mut self, first: Option<u64>) -> Result<u32> {
-        let part = self.part("numbering", "")?;
-        let text = self.package.require(&part)?;
-        let mut edits = Edits::default();
-        let numbering = xml::parse(&text)?;
-        let root = numbering.root_element();
-        let id = root
-            .children()
-            .filter_map(|node| node.attr("numId").or(node.attr("abstractNumId"))?.parse::<u32>().ok())
-            .max()
-            .unwrap_or(0)
-            + 1;
-        let level = |level: u32| {
-            let (format, marker) =
-                first.map_or(("bullet", "•".into()), |_| ("decimal", format!("%{}.", level + 1)));
-            let start = first.unwrap_or(1);
-            let indent = 360 * (level + 2);
-            format!(
-                r#"<w:lvl w:ilvl="{level}"><w:start w:val="{start}"/><w:numFmt w:val="{format}"/><w:lvlText w:val="{marker}"/><w:pPr><w:ind w:left="{indent}" w:hanging="360"/></w:pPr></w:lvl>"#
-            )
+    fn new_list(&mut self, first: Option<u64>) -> Result<u32> {
+        let lists = match self.new_lists.take() {
+            Some(lists) => lists,
+            None => NewLists::of(self.part("numbering", "")?, self.package)?,
         };
-        let definition = format!(
-            r#"<w:abstractNum w:abstractNumId="{id}">{}</w:abstractNum>"#,
-            (0..9).map(level).collect::<String>()
-        );
-        let both = format!(r#"{definition}<w:num w:numId="{id}"><w:abstractNumId w:val="{id}"/></w:num>"#);
-        // All definitions must come before all lists.
-        match root.all("num").next() {
-            Some(first) => edits.insert(first.range().start, both),
-            None => edits.append(root, &both),
-        }
-        self.package.put(&part, edits.apply(&text));
-        Ok(id)
+        Ok(self.new_lists.insert(lists).add(first))
     }
 
     fn paragraph(&mut self, Paragraph { role, depth, spans }: &Paragraph) -> Result<String> {
@@ -195,23 +181,23 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
                 &format!(r#"{MONOSPACE}<w:sz w:val="19"/>"#),
             )?,
             Role::Bullet => {
-                let id = self.bullets.map_or_else(|| self.numbering(None), Ok)?;
+                let id = self.bullets.map_or_else(|| self.new_list(None), Ok)?;
                 self.style("List Bullet", "<w:contextualSpacing/>", "")? + &item(*self.bullets.insert(id))
             }
             Role::Numbered { number, is_first } => {
                 if is_first || self.lists[level] == 0 {
-                    self.lists[level] = self.numbering(Some(number))?;
+                    self.lists[level] = self.new_list(Some(number))?;
                 }
                 self.style("List Number", "<w:contextualSpacing/>", "")? + &item(self.lists[level])
             }
         };
         let properties = directed(properties, spans);
         let is_styled = matches!(role, Role::Heading(_) | Role::Code);
-        let runs = spans.iter().map(|span| self.run(span, is_styled)).collect::<Result<String>>()?;
+        let runs = spans.iter().map(|span| self.run(span, is_styled)).collect::<String>();
         Ok(format!("<w:p><w:pPr>{properties}</w:pPr>{runs}</w:p>"))
     }
 
-    fn run(&mut self, span: &Span, is_styled: bool) -> Result<String> {
+    fn run(&self, span: &Span, is_styled: bool) -> String {
         let [font, size] = &self.body_format.1;
         // In the order that the schema demands.
         let properties = [
@@ -227,13 +213,11 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
         let properties: String =
             properties.into_iter().filter_map(|(is_on, xml)| is_on.then_some(xml)).collect();
         let run = format!("<w:r><w:rPr>{properties}</w:rPr>{}</w:r>", run_content(&span.text));
-        let Some(id) = span.link.as_ref().map(|url| self.package.link(self.main, url)).transpose()? else {
-            return Ok(run);
-        };
-        Ok(format!(r#"<w:hyperlink xmlns:r="{}" r:id="{id}">{run}</w:hyperlink>"#, Package::RELATIONSHIPS))
+        let Some(id) = span.link.as_ref().map(|url| &self.links[url]) else { return run };
+        format!(r#"<w:hyperlink xmlns:r="{}" r:id="{id}">{run}</w:hyperlink>"#, Package::RELATIONSHIPS)
     }
 
-    fn table(&mut self, rows: &[Vec<Vec<Span>>]) -> Result<String> {
+    fn table(&self, rows: &[Vec<Vec<Span>>]) -> String {
         let borders = ["top", "left", "bottom", "right", "insideH", "insideV"]
             .map(|side| format!(r#"<w:{side} w:val="single" w:sz="4" w:color="999999"/>"#))
             .concat();
@@ -254,7 +238,7 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
                     .map(|span| {
                         self.run(&Span { is_bold: span.is_bold || index == 0, ..span.clone() }, false)
                     })
-                    .collect::<Result<String>>()?;
+                    .collect::<String>();
                 xml.extend([
                     "<w:tc><w:p><w:pPr>",
                     if is_mirrored { "<w:bidi/>" } else { "" },
@@ -266,7 +250,7 @@ impl<'a, 'b, 'c> Writer<'a, 'b, 'c> {
             xml.push_str("</w:tr>");
         }
         // Word joins two tables that have no paragraph between them.
-        Ok(xml + r#"</w:tbl><w:p><w:pPr><w:spacing w:after="0"/></w:pPr></w:p>"#)
+        xml + r#"</w:tbl><w:p><w:pPr><w:spacing w:after="0"/></w:pPr></w:p>"#
     }
 
     fn image(&mut self, path: &str, description: &str) -> Result<String> {

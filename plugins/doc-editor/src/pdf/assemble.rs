@@ -3,7 +3,7 @@
 use documents::Pages;
 use host_sdk::{Error, Result, workspace};
 use lopdf::{Dictionary, Document, LoadOptions, Object, ObjectId, dictionary};
-use office::{File, Kind, extension};
+use office::{File, Kind, extension, spare_sources};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -39,6 +39,7 @@ pub fn assemble(request: Assemble) -> Result<String> {
             "give `inputs`, each turned by a multiple of 90 degrees, and an `output` that ends in .pdf",
         ));
     }
+    spare_sources(request.inputs.iter().map(|input| &input.file_path), &request.output)?;
     let mut whole = Document::with_version("1.7");
     let mut kids = Vec::new();
     let tree = whole.new_object_id();

@@ -55,7 +55,7 @@ impl Properties {
 
 impl Look {
     /// `layers` gives what a piece's run and its styles say, the strongest first.
-    pub fn of<L: Iterator<Item = Properties>>(piece: Node, layers: impl Fn() -> L) -> Self {
+    pub(super) fn of<L: Iterator<Item = Properties>>(piece: Node, layers: impl Fn() -> L) -> Self {
         Self {
             is_struck: layers().find_map(|layer| layer.is_struck).unwrap_or(false),
             is_hidden: layers().find_map(|layer| layer.is_hidden).unwrap_or(false),
@@ -67,12 +67,16 @@ impl Look {
         }
     }
 
-    pub fn show(self, text: &str) -> String {
-        let text = match self.height {
+    pub fn shifted(self, text: &str) -> String {
+        match self.height {
             Height::Level => text.into(),
             Height::Raised => markup::raised(text),
             Height::Lowered => markup::lowered(text),
-        };
+        }
+    }
+
+    pub fn show(self, text: &str) -> String {
+        let text = self.shifted(text);
         if self.is_struck { markup::around(&text, "~~", "~~") } else { text }
     }
 }

@@ -1,6 +1,7 @@
 //! Word documents, as they read with tracked changes accepted.
 
 mod look;
+mod marks;
 mod numbering;
 mod runs;
 mod styles;
@@ -8,7 +9,10 @@ mod styles;
 use std::collections::{BTreeSet, HashMap};
 
 use host_sdk::Result;
-use look::{Look, is_on};
+pub use look::Look;
+use look::is_on;
+use marks::{emphasized, is_markdown_item, without_block_marks};
+use markup::escape_markdown;
 use numbering::Numbering;
 use office::table::{Cell, Table};
 use office::xml::{self, Element};
@@ -50,6 +54,7 @@ pub fn read(file: &File) -> Result<Vec<Block>> {
         }
         let text = package.require(&link.target)?;
         let part = xml::parse(&text)?;
+        reader.links = links_of(&mut package, &link.target)?;
         let entries: Vec<_> =
             if is_margin { vec![part.root_element()] } else { part.root_element().children().collect() };
         for entry in
@@ -72,6 +77,11 @@ pub fn read(file: &File) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
+/// By their ids, which each part counts for itself.
+fn links_of(package: &mut Package, part: &str) -> Result<HashMap<String, String>> {
+    Ok(package.relationships(part)?.into_iter().map(|link| (link.id, link.target)).collect())
+}
+
 fn note_mark(kind: &str, id: &str) -> Option<String> {
     let prefixes = [("footnote", ""), ("endnote", "end"), ("comment", "comment")];
     prefixes.iter().find(|(name, _)| kind.starts_with(name)).map(|(_, prefix)| format!("[^{prefix}{id}]"))
@@ -86,7 +96,7 @@ impl Reader {
         Ok(Self {
             styles: Styles::parse(package.related_text(main, "styles")?.as_deref())?,
             numbering: Numbering::parse(package.related_text(main, "numbering")?.as_deref())?,
-            links: package.relationships(main)?.into_iter().map(|link| (link.id, link.target)).collect(),
+            links: links_of(package, main)?,
         })
     }
 
@@ -104,7 +114,9 @@ impl Reader {
                 "p" => {
                     let (text, is_listed) = self.paragraph(node);
                     match blocks.last_mut() {
-                        Some(Block::Text(list)) if was_listed && is_listed => list.extend(["\n", &text]),
+                        Some(Block::Text(list)) if was_listed && is_listed => {
+                            list.extend([if is_markdown_item(&text) { "\n" } else { "  \n" }, &text])
+                        }
                         _ => blocks.push(Block::Text(text)),
                     }
                     was_listed = is_listed;
@@ -127,12 +139,17 @@ impl Reader {
         blocks
     }
 
+    /// With its level. A paragraph that tracked changes delete or move away has no number.
+    fn marker(&mut self, paragraph: Node) -> Option<(String, usize)> {
+        let is_gone = ["pPr/rPr/del", "pPr/rPr/moveFrom"].iter().any(|mark| paragraph.find(mark).is_some())
+            && plain_text(paragraph).is_empty();
+        let (list, level) = self.styles.list(paragraph).filter(|_| !is_gone)?;
+        Some((self.numbering.next(&list, level)?, level))
+    }
+
     /// Also gives whether it is a list's item.
     fn paragraph(&mut self, paragraph: Node) -> (String, bool) {
-        let marker = self
-            .styles
-            .list(paragraph)
-            .and_then(|(list, level)| Some((self.numbering.next(&list, level)?, level)));
+        let marker = self.marker(paragraph);
         let text = self.inline(paragraph);
         match (self.styles.heading_level(paragraph), marker) {
             _ if text.trim().is_empty() => (String::new(), false),
@@ -145,16 +162,15 @@ impl Reader {
                     format!(
                         "{} {number}{}",
                         "#".repeat(level.min(6)),
-                        self.unformatted(paragraph).replace('\n', " ").trim()
+                        escape_markdown(self.unformatted(paragraph).replace('\n', " ").trim())
                     ),
                     false,
                 )
             }
             (None, Some((marker, level))) => {
-                (format!("{}{marker} {}", "    ".repeat(level), text.trim()), true)
+                (format!("{}{marker} {}", "    ".repeat(level), without_block_marks(text.trim())), true)
             }
-            (None, None) if text.starts_with(['#', '>']) => (format!("\\{text}"), false),
-            (None, None) => (text.trim().into(), false),
+            (None, None) => (without_block_marks(text.trim()), false),
         }
     }
 
@@ -182,7 +198,8 @@ impl Reader {
     /// As Markdown.
     fn inline(&self, paragraph: Node) -> String {
         let spans = self.spans(paragraph, |piece, look| {
-            let text = shown_text(piece).map(|text| escape(&text)).or_else(|| self.reference(piece))?;
+            let text =
+                shown_text(piece).map(|text| escape_markdown(&text)).or_else(|| self.reference(piece))?;
             let has = |flag| piece.parent().and_then(|run| run.find(flag)).is_some_and(is_on);
             let link = piece
                 .ancestors()
@@ -198,15 +215,17 @@ impl Reader {
                 text,
             ))
         });
-        let show = |(format, text): (Format, String)| {
+        let show = |(index, (format, text)): (usize, &(Format, String))| {
+            let before = spans[..index].last().and_then(|(_, text)| text.chars().last());
+            let after = spans.get(index + 1).and_then(|(_, text)| text.chars().next());
             let stars = "*".repeat(2 * usize::from(format.is_bold) + usize::from(format.is_italic));
-            let text = markup::around(&format.look.show(&text), &stars, &stars);
+            let text = emphasized(&format.look.show(text), &stars, [before, after]);
             format
                 .link
                 .map(|url| markup::around(&text, "[", &format!("]({})", url.replace(' ', "%20"))))
                 .unwrap_or(text)
         };
-        spans.into_iter().map(show).collect::<String>().replace('\n', "  \n")
+        spans.iter().enumerate().map(show).collect::<String>().replace('\n', "  \n")
     }
 
     /// For a cell or a heading: with only the marks that change its meaning.
@@ -246,7 +265,11 @@ impl Reader {
             .find_map(|image| image.reference("embed"))
             .or_else(|| piece.below("imagedata").next()?.reference("id"))?;
         let description = piece.below("docPr").find_map(|about| about.attr("descr")).unwrap_or("image");
-        Some(format!("![{}]({})", escape(&description.replace(['\n', ']'], " ")), self.links.get(id)?))
+        Some(format!(
+            "![{}]({})",
+            escape_markdown(&description.replace(['\n', ']'], " ")),
+            self.links.get(id)?
+        ))
     }
 
     fn table(&mut self, table: Node) -> Table {
@@ -270,26 +293,11 @@ impl Reader {
         let paragraphs =
             cell.below("p").filter(|paragraph| paragraph.ancestors().all(|above| above.name() != "Fallback"));
         let line = |paragraph| {
-            let number =
-                self.styles.list(paragraph).and_then(|(list, level)| self.numbering.next(&list, level));
+            let number = self.marker(paragraph).map(|(number, _)| number);
             // A hyphen before a figure would read as its sign.
             let marker = number.map(|number| if number == "-" { "• ".into() } else { number + " " });
             marker.unwrap_or_default() + &self.unformatted(paragraph)
         };
         paragraphs.map(line).collect::<Vec<_>>().join("\n")
     }
-}
-
-/// Only what Markdown would else take for a mark, so that the text stays easy to quote.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    let mut last = ' ';
-    for c in text.chars() {
-        if matches!(c, '*' | '`' | '\\') || c == '_' && !last.is_alphanumeric() || c == '(' && last == ']' {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-        last = c;
-    }
-    escaped
 }

@@ -6,6 +6,8 @@ use host_sdk::Result;
 use office::xml::{self, Element};
 use roxmltree::Node;
 
+use super::look::is_on;
+
 #[derive(Default)]
 pub struct Numbering {
     lists: HashMap<String, List>,
@@ -25,6 +27,8 @@ struct Level {
     /// Such as `%1.%2`.
     pattern: String,
     start: u32,
+    /// The levels above it show as digits too.
+    is_legal: bool,
 }
 
 impl Numbering {
@@ -33,10 +37,13 @@ impl Numbering {
         let root = numbering.root_element();
         let definitions: HashMap<_, _> =
             root.all("abstractNum").map(|found| (found.attr("abstractNumId"), found)).collect();
+        let of_styles: HashMap<_, _> =
+            root.all("abstractNum").filter_map(|found| Some((found.value("styleLink")?, found))).collect();
         let level = |level: Node| Level {
             format: level.value("numFmt").unwrap_or("decimal").into(),
             pattern: level.value("lvlText").unwrap_or_default().into(),
             start: level.value("start").and_then(|start| start.parse().ok()).unwrap_or(1),
+            is_legal: level.find("isLgl").is_some_and(is_on),
         };
         let restart = |level: Node| {
             Some((
@@ -45,8 +52,14 @@ impl Numbering {
             ))
         };
         let list = |list: Node| {
-            let definition = list.value("abstractNumId")?;
-            let levels = definitions.get(&Some(definition))?.all("lvl").take(9).map(level).collect();
+            let named = definitions.get(&Some(list.value("abstractNumId")?))?;
+            let found = named.value("numStyleLink").and_then(|style| of_styles.get(style)).unwrap_or(named);
+            let definition = found.attr("abstractNumId")?;
+            let overridden = |own: Node<'_, '_>| {
+                let change = list.all("lvlOverride").find(|change| change.attr("ilvl") == own.attr("ilvl"));
+                change.and_then(|change| change.find("lvl")).map_or_else(|| level(own), level)
+            };
+            let levels = found.all("lvl").take(9).map(overridden).collect();
             let restarts = list.all("lvlOverride").filter_map(restart).collect();
             Some((list.attr("numId")?.into(), List { definition: definition.into(), levels, restarts }))
         };
@@ -61,11 +74,10 @@ impl Numbering {
             list.restarts.extract_if(.., |(level, _)| *level == depth).next().map(|(_, start)| start);
         counts[depth] = restart.or(counts[depth].map(|count| count.saturating_add(1))).or(Some(level.start));
         counts[depth + 1..].fill(None);
-        let fill = |marker: String, (index, level): (usize, &Level)| {
-            marker.replace(
-                &format!("%{}", index + 1),
-                &spell(counts[index].unwrap_or(level.start), &level.format),
-            )
+        let fill = |marker: String, (index, shown): (usize, &Level)| {
+            let format =
+                if level.is_legal && shown.format != "decimalZero" { "decimal" } else { &shown.format };
+            marker.replace(&format!("%{}", index + 1), &spell(counts[index].unwrap_or(shown.start), format))
         };
         Some(if level.format == "bullet" {
             "-".into()
@@ -77,6 +89,7 @@ impl Numbering {
 
 fn spell(number: u32, format: &str) -> String {
     let spelled = match format {
+        "decimalZero" => format!("{number:02}"),
         _ if !(1..400).contains(&number) => number.to_string(),
         "lowerLetter" | "upperLetter" => {
             char::from(b'a' + ((number - 1) % 26) as u8).to_string().repeat(number.div_ceil(26) as usize)

@@ -74,7 +74,7 @@ impl Styles {
         list_of(paragraph).or_else(|| self.lineage(paragraph).find_map(|style| style.list.clone()))
     }
 
-    pub(super) fn look(&self, piece: Node, paragraph: Node) -> Look {
+    pub fn look(&self, piece: Node, paragraph: Node) -> Look {
         let Some(run) = piece.parent().filter(|run| run.name() == "r") else { return Look::default() };
         Look::of(piece, || {
             let styles = self.ancestors(run.value("rPr/rStyle")).chain(self.lineage(paragraph));

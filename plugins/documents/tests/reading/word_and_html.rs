@@ -1,6 +1,7 @@
 //! What a reader sees apart stays apart, and what is left out is noted.
 
 use documents::Pages;
+use office::Package;
 
 use super::{docx, markdown, read, tables};
 
@@ -70,4 +71,65 @@ fn bars_over_bars_are_one() {
 #[test]
 fn a_cell_outside_a_table_is_only_its_text() {
     assert_eq!(markdown("a.html", "<math><tr><td>7</td></tr></math>"), "7\n");
+}
+
+fn with_part(body: &str, kind: &str, content: &str, links: &[&str]) -> Vec<u8> {
+    let bytes = docx(body);
+    let mut package = Package::open("a.docx", &bytes).unwrap();
+    let part = format!("word/{kind}.xml");
+    let xml = format!("<w:{kind} xmlns:w='w' xmlns:r='{}'>{content}</w:{kind}>", Package::RELATIONSHIPS);
+    package.add("word/document.xml", kind, &part, "", xml).unwrap();
+    package.link(&part, &links.iter().map(|&link| link.into()).collect()).unwrap();
+    package.finish().unwrap()
+}
+
+#[test]
+fn clauses_have_the_numbers_that_word_shows() {
+    let level = |depth: u8, format: &str, text: &str, more: &str| {
+        format!(
+            "<w:lvl w:ilvl='{depth}'><w:numFmt w:val='{format}'/><w:lvlText w:val='{text}'/>{more}</w:lvl>"
+        )
+    };
+    let numbering = format!(
+        "<w:abstractNum w:abstractNumId='0'><w:styleLink w:val='L'/>{}{}</w:abstractNum>\
+         <w:abstractNum w:abstractNumId='1'><w:numStyleLink w:val='L'/></w:abstractNum>\
+         <w:num w:numId='1'><w:abstractNumId w:val='1'/></w:num>\
+         <w:num w:numId='2'><w:abstractNumId w:val='0'/><w:lvlOverride w:ilvl='1'>{}</w:lvlOverride></w:num>",
+        level(0, "upperRoman", "%1.", ""),
+        level(1, "decimalZero", "%1.%2", "<w:isLgl/>"),
+        level(1, "lowerLetter", "(%2)", ""),
+    );
+    let item = |(list, depth, text): (u8, u8, &str)| {
+        let mark = if text.is_empty() { "<w:rPr><w:del/></w:rPr>" } else { "" };
+        let place = format!("<w:numPr><w:ilvl w:val='{depth}'/><w:numId w:val='{list}'/></w:numPr>");
+        format!("<w:p><w:pPr>{place}{mark}</w:pPr>{}</w:p>", run(text, ""))
+    };
+    let body = [(1, 0, ""), (1, 0, "One"), (1, 1, "Two"), (2, 1, "Three")].map(item).concat();
+    let read = markdown("a.docx", with_part(&body, "numbering", &numbering, &[]));
+    assert_eq!(read, "I. One  \n    1.01 Two  \n    (b) Three\n");
+}
+
+#[test]
+fn a_footnotes_link_has_its_own_address() {
+    let note = format!(
+        "<w:footnote w:id='1'><w:p><w:hyperlink r:id='rId1'>{}</w:hyperlink></w:p></w:footnote>",
+        run("law", "")
+    );
+    let read = markdown("a.docx", with_part("", "footnotes", &note, &["https://law.test/"]));
+    assert_eq!(read, "[^1]: [law](https://law.test/)\n");
+}
+
+#[test]
+fn blocks_and_cells_can_be_hidden_or_struck_too() {
+    let (hidden, struck) = ("style='display: none'", "style='text-decoration: line-through'");
+    let table = format!(
+        "<table><tr><td>Order<br>#1<td {hidden}>k<td><div {hidden}>0012</div>12<tr hidden><td>x<td>y<tr {struck}><td>a<td>30</table>"
+    );
+    let document = read("a.html", table.into(), Pages::default()).unwrap();
+    assert_eq!(document.notes(), ["left out: hidden words"]);
+    assert_eq!(tables(document), [[["Order\n#1", "12"], ["~~a~~", "~~30~~"]]]);
+    assert_eq!(
+        markdown("a.html", format!("<p {struck}>99</p><div hidden>A tab</div>")),
+        "~~99~~\n\n<!-- hidden -->\n\nA tab\n\n<!-- end of hidden -->\n"
+    );
 }

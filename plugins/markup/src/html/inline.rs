@@ -3,10 +3,15 @@
 use htmd::element_handler::{Element, HandlerResult, Handlers};
 use htmd::node::Node;
 
+use super::style;
 use crate::{around, fraction, lowered, raised};
 
-pub const TAGS: [&str; 29] = [
+pub const TAGS: [&str; 33] = [
     "a",
+    "b",
+    "strong",
+    "i",
+    "em",
     "img",
     "span",
     "font",
@@ -37,21 +42,16 @@ pub const TAGS: [&str; 29] = [
     "munderover",
 ];
 
-/// Without spaces, and in lower case.
-fn style(element: &Element) -> String {
-    element.node.attr("style").map(|style| style.replace(' ', "").to_lowercase()).unwrap_or_default()
-}
-
 /// What to call an element that gives no text, though it may show some.
 pub fn left_out(element: &Element) -> Option<&'static str> {
-    let is_hidden = || style(element).contains("display:none") || element.node.attr("hidden").is_some();
     match element.tag {
         // The others are icons.
         "svg" => has_descendant(element.node, "text").then_some("drawings"),
         "canvas" => Some("drawings"),
         "iframe" | "object" | "embed" | "video" => Some("embedded pages or media"),
         // A formula is often hidden beside its picture.
-        _ => (is_hidden() && !has_descendant(element.node, "math")).then_some("hidden words"),
+        _ => (style::is_hidden(element.node) && !has_descendant(element.node, "math"))
+            .then_some(style::HIDDEN_WORDS),
     }
 }
 
@@ -68,7 +68,6 @@ fn holds_data(element: &Element, attribute: &str) -> bool {
 
 pub fn convert(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let content = || handlers.walk_children_content(element.node, element.context);
-    let style = style(element);
     let text = match element.tag {
         "svg" => return None,
         // Its bytes would crowd out the page.
@@ -80,10 +79,12 @@ pub fn convert(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResu
         "sup" => shifted(content(), raised),
         "sub" => shifted(content(), lowered),
         "s" | "del" | "strike" => around(&content(), "~~", "~~"),
-        _ if style.contains("line-through") => around(&content(), "~~", "~~"),
-        _ if style.contains("vertical-align:super") => shifted(content(), raised),
-        _ if style.contains("vertical-align:sub") => shifted(content(), lowered),
-        "a" | "img" | "span" | "font" | "small" => return handlers.fallback(element),
+        _ if style::is_struck(element.node) => around(&content(), "~~", "~~"),
+        _ if style::has(element.node, "vertical-align:super") => shifted(content(), raised),
+        _ if style::has(element.node, "vertical-align:sub") => shifted(content(), lowered),
+        "a" | "img" | "span" | "font" | "small" | "b" | "strong" | "i" | "em" => {
+            return handlers.fallback(element);
+        }
         "rt" => around(&content(), "(", ")"),
         "button" => around(&content(), " ", " "),
         "input" => around(&input(element)?, " ", " "),

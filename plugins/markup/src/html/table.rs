@@ -3,6 +3,8 @@
 use htmd::element_handler::{Context, Element, HandlerResult, Handlers};
 use htmd::node::Node;
 
+use super::style;
+
 pub const TAGS: [&str; 8] = ["table", "caption", "thead", "tbody", "tfoot", "tr", "th", "td"];
 /// A cell and a row pass their ends up to their table as these.
 const CELL_END: char = '\u{f8f0}';
@@ -18,7 +20,12 @@ pub fn part(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult>
         element.node.attr(name).and_then(|count| count.trim().parse().ok()).unwrap_or(1).clamp(1, MAX_SPAN)
     };
     let text = match element.tag {
-        "td" | "th" => format!("{:03}{:03}{}{CELL_END}", span("rowspan"), span("colspan"), content.trim()),
+        "td" | "th" => {
+            let is_struck = style::is_struck(element.node)
+                || element.node.parent().is_some_and(|row| style::is_struck(&row));
+            let content = if is_struck { style::struck(&content) } else { content };
+            format!("{:03}{:03}{}{CELL_END}", span("rowspan"), span("colspan"), content.trim())
+        }
         "tr" | "caption" => format!("{}{ROW_END}", content.trim()),
         "table" => format!("\n\n{}\n\n", table(&content)),
         _ => content,
@@ -70,10 +77,9 @@ fn table(content: &str) -> String {
     }
     // One that holds tables or headings lays out a page.
     if covered.len() < 2
-        || rows
-            .iter()
-            .flatten()
-            .any(|cell| cell.contains("|---") || cell.starts_with("# ") || cell.contains("\n#"))
+        || rows.iter().flatten().any(|cell| {
+            cell.contains("|---") || cell.starts_with("# ") || cell.lines().skip(1).any(is_heading)
+        })
     {
         return caption + &rows.concat().join("\n\n");
     }
@@ -84,6 +90,10 @@ fn table(content: &str) -> String {
     let mut lines: Vec<_> = rows.iter().map(line).collect();
     lines.insert(1, "|---".repeat(covered.len()) + "|\n");
     caption + &lines.concat()
+}
+
+fn is_heading(line: &str) -> bool {
+    line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
 }
 
 /// A cell's lines stay apart, so that 1 above 200 is not 1 200.
