@@ -27,6 +27,8 @@ pub mod yaml_edit;
 
 #[path = "../../plugins/doc-editor/src/docx/mod.rs"]
 pub mod docx;
+#[path = "../../plugins/data-analyst/src/facts.rs"]
+pub mod facts;
 #[path = "../../plugins/doc-editor/src/markdown.rs"]
 pub mod markdown_edit;
 #[allow(unsafe_code)]

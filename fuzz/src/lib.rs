@@ -31,7 +31,7 @@ pub mod yaml_edits;
 
 pub use host_model::stream_laws as streams;
 // The included files look for these at their crate's root.
-use included::{channels, error, markdown, operands, outline, pictures, prose};
+use included::{channels, error, facts, markdown, operands, outline, pictures, prose};
 
 /// The texts between form feeds. Those that are missing are empty.
 fn sections<const N: usize>(input: &[u8]) -> Option<[&str; N]> {

@@ -4,8 +4,9 @@ use office::table::{Decimal, Order, Type};
 use turso_parser::ast::{Cmd, Select, Stmt};
 use turso_parser::parser::Parser;
 
+use crate::included::facts::Facts;
 use crate::included::operands;
-use crate::included::rewrite::{Facts, Rewriter};
+use crate::included::rewrite::Rewriter;
 
 const COLUMNS: [(&str, Type, bool); 6] = [
     ("name", Type::Text, false),
@@ -20,9 +21,10 @@ pub fn check(input: &[u8]) {
     let Some(mut select) = str::from_utf8(input).ok().and_then(parse) else { return };
     let before = select.to_string();
     let mut rewriter = Rewriter::default();
-    for (name, kind, has_strays) in COLUMNS {
-        rewriter.declare(name, Facts { kind, has_strays });
-    }
+    rewriter.declare(
+        "t",
+        COLUMNS.map(|(name, kind, has_strays)| (name.into(), Facts { kind, has_strays })).into(),
+    );
     rewriter.select(&mut select);
     assert!(operands::verdict().is_ok_and(|notes| notes.is_empty()));
 

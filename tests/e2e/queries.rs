@@ -145,3 +145,73 @@ with xlsxwriter.Workbook('b.xlsx') as b:
     project.libreoffice("b.xlsx", "xlsx");
     assert_eq!(results("converted/b.xlsx"), "[60, 30, 2, 'v']");
 }
+
+#[test]
+fn a_literal_is_read_by_its_own_column_whatever_else_has_that_name() {
+    let project = Project::new("");
+    project
+        .file("a.csv", "id,day\n1,03/04/2024\n7,04/03/2024\n3,03/25/2024\n")
+        .file("b.csv", "id,name\n007,Bond\n012,Kim\n");
+    for query in [
+        "SELECT name FROM b WHERE id = '007'",
+        "SELECT x.name FROM a, b x WHERE x.id = '007' AND a.id = '1.0'",
+        "WITH one AS (SELECT * FROM b), two AS (SELECT * FROM a) SELECT name FROM one WHERE id = '007'",
+        "SELECT name FROM (SELECT b.id, name FROM a, b WHERE a.id = 1) WHERE id = '007'",
+        "SELECT name FROM b WHERE EXISTS (SELECT 1 FROM a WHERE id = '1.0') AND id = '007'",
+        "SELECT 'Bond' FROM (SELECT printf('%03d', id) AS id FROM a) WHERE id = '007'",
+        "SELECT 'Bond' FROM a WHERE date(day) = '03/04/2024' AND id = 1",
+    ] {
+        let result = project.tool(
+            "data-analyst",
+            "sql",
+            json!({"query": query, "tables": {"a": "a.csv", "b": "b.csv"}}),
+        );
+        assert!(result.contains("| Bond |\n(1 row)"), "{query}\n{result}");
+    }
+}
+
+#[test]
+fn the_files_of_a_glob_share_their_notes_and_must_share_their_unit() {
+    let project = Project::new("");
+    for number in 0..30 {
+        project.file(&format!("m/{number}.csv"), "item,amount\na,$10\nb,$25\n");
+    }
+    let request = json!({"query": "SELECT sum(amount) FROM t", "tables": {"t": "m/*.csv"}});
+    let result = project.tool("data-analyst", "sql", request.clone());
+    assert_has!(result, "| 1050 |", "is in $; so it is in 30 files");
+    project.file("m/z.csv", "item,amount\na,€10\n");
+    assert_has!(project.tool_error("data-analyst", "sql", request), "mix units in `amount` ($, €)");
+}
+
+#[test]
+fn a_written_result_loses_no_column_and_names_the_text_that_it_guards() {
+    let project = Project::new("");
+    project.file("t.csv", "id,phone\n1,@ann\n");
+    let write = |output: &str| {
+        let request =
+            json!({"query": "SELECT id, 2 AS id, phone FROM t", "tables": {"t": "t.csv"}, "output": output});
+        project.tool("data-analyst", "sql", request)
+    };
+    assert_lacks!(write("o.json"), "apostrophe");
+    assert_eq!(project.text("o.json").trim(), r#"[{"id":1,"id_2":2,"phone":"@ann"}]"#);
+    assert_has!(write("o.csv"), "`@ann` got an apostrophe");
+}
+
+#[test]
+fn a_workbooks_times_are_as_exact_as_it_shows_them_in_each_format() {
+    let project = Project::new("");
+    project.python(
+        "b = openpyxl.Workbook(); b.active.append(['start', 'lap', 'fee']); b.active.append([8.5 / 24, 83.45 / 86400, 5])
+for cell, format in zip(b.active[2], ['hh:mm', 'mm:ss.00', '$0.00']): cell.number_format = format
+b.save('t.xlsx')",
+    );
+    project.libreoffice("t.xlsx", "ods");
+    for file in ["t.xlsx", "converted/t.ods"] {
+        assert_has!(
+            project.tool("extractor", "extract", json!({"file_path": file})),
+            "| 08:30:00 | 00:01:23.450 |"
+        );
+    }
+    let copy = project.tool("extractor", "extract", json!({"file_path": "t.xlsx", "output": "o.xlsx"}));
+    assert_has!(copy, "without their formats, so $5.00 is 5");
+}

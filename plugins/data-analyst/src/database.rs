@@ -37,7 +37,7 @@ pub fn query(
     for (name, path) in tables {
         let loaded = load::table(&connection, name, path, reading, &is_wanted)?;
         schemas.push(format!("{name}({})", loaded.names.join(", ")));
-        loaded.columns.into_iter().for_each(|(name, facts)| rewriter.declare(&name, facts));
+        rewriter.declare(name, loaded.columns);
         sources.extend(loaded.sources);
         notes.extend(loaded.notes);
     }

@@ -2,6 +2,7 @@
 
 mod chart;
 mod database;
+mod facts;
 mod load;
 mod operands;
 mod profile;

@@ -1,5 +1,6 @@
 //! A file, or the files of a glob, into a table of the database.
 
+use std::collections::HashMap;
 use std::num::NonZero;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use host_sdk::{Error, Result};
 use office::table::{Cell, Column, Frame, Reading, Type};
 use turso_core::{Connection, LimboError, Value};
 
-use crate::rewrite::Facts;
+use crate::facts::Facts;
 use crate::sources::{self, Source};
 
 pub const BOOLEAN: &str = "BOOLEAN";
@@ -52,7 +53,9 @@ pub fn table(
             .iter_mut()
             .flat_map(|frame| &mut frame.columns)
             .filter(|column| column.name.eq_ignore_ascii_case(name));
-        let (declared, facts) = unify(parts.collect());
+        let parts: Vec<_> = parts.collect();
+        require_one_unit(path, &parts)?;
+        let (declared, facts) = unify(parts);
         definitions.push(format!("{} {declared}", quoted(name)));
         loaded.columns.push((name.clone(), facts));
     }
@@ -75,11 +78,12 @@ pub fn table(
     connection
         .execute(format!("CREATE TABLE {}({}); BEGIN", quoted(name), definitions.join(", ")))
         .map_err(failed)?;
+    let mut notes = Vec::new();
     for (mut frame, path) in frames.into_iter().zip(paths) {
         let own = |name: &str| frame.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name));
         let columns: Vec<_> = loaded.columns.iter().map(|(name, _)| own(name)).collect();
         let lacking = loaded.columns.iter().filter(|(name, _)| own(name).is_none());
-        loaded.notes.extend(
+        notes.extend(
             lacking.map(|(name, _)| format!("{path} has no column `{name}`, so that is NULL in its rows")),
         );
         let at = |row, index: usize| match columns.get(index) {
@@ -88,11 +92,37 @@ pub fn table(
             _ => Value::Null,
         };
         insert(connection, name, frame.rows, definitions.len(), at).map_err(failed)?;
-        loaded.notes.append(&mut frame.notes);
+        notes.append(&mut frame.notes);
         loaded.sources.push(Source { path: Frame::locate(&path).0.into(), sheet: frame.sheet });
     }
+    loaded.notes.extend(said_once(notes));
     connection.execute("COMMIT").map_err(failed)?;
     Ok(loaded)
+}
+
+/// So that what many files have in common does not crowd out what is odd about one.
+fn said_once(notes: Vec<String>) -> Vec<String> {
+    let text = |note: &'_ str| note.split_once(": ").map_or(note, |(_, text)| text).to_owned();
+    let mut counts = HashMap::<_, usize>::new();
+    notes.iter().for_each(|note| *counts.entry(text(note)).or_default() += 1);
+    let first = |note: String| match counts.remove(&text(&note))? {
+        1 => Some(note),
+        count => Some(format!("{note}; so it is in {count} files")),
+    };
+    notes.into_iter().filter_map(first).collect()
+}
+
+fn require_one_unit(glob: &str, parts: &[&mut Column]) -> Result<()> {
+    let mut units = parts.iter().filter_map(|part| part.unit.as_ref());
+    let Some((first, other)) =
+        units.next().and_then(|first| Some((first, units.find(|unit| *unit != first)?)))
+    else {
+        return Ok(());
+    };
+    Err(Error::invalid_arguments(format!(
+        "the files of {glob} mix units in `{}` ({first}, {other}), so its numbers can't be compared. Give each unit's files a table, or list it in `text_columns`",
+        parts[0].name
+    )))
 }
 
 /// Makes the parts of a column that lie in several files alike. Gives its type in SQL.

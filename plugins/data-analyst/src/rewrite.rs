@@ -5,131 +5,113 @@
 
 use std::collections::HashMap;
 
-use office::table::{Cell, Decimal, Order, Type};
+use office::table::{Cell, Type};
 use turso_core::{WalkControl, walk_expr_mut};
 use turso_parser::ast::{
     Expr, FromClause, FunctionTail, JoinConstraint, Literal, Name, OneSelect, Operator, ResultColumn, Select,
     SelectTable, UnaryOperator,
 };
 
+use crate::facts::{
+    Columns, Facts, NUMERIC_FUNCTIONS, Scope, column_name, is_among, is_numeric_type, key, merge,
+};
 use crate::operands::{self, Use};
-
-const NUMERIC_FUNCTIONS: [&str; 28] = [
-    "abs",
-    "avg",
-    "ceil",
-    "ceiling",
-    "corr",
-    "exp",
-    "floor",
-    "ln",
-    "log",
-    "log10",
-    "log2",
-    "median",
-    "mod",
-    "percentile",
-    "percentile_cont",
-    "percentile_disc",
-    "pow",
-    "power",
-    "round",
-    "sqrt",
-    "stddev",
-    "stddev_pop",
-    "stddev_samp",
-    "sum",
-    "total",
-    "var_pop",
-    "var_samp",
-    "variance",
-];
-/// They give a number, and take anything.
-const COUNTING_FUNCTIONS: [&str; 5] = ["count", "instr", "julianday", "length", "unixepoch"];
-/// They give one of the values of their first argument.
-const PICKING_FUNCTIONS: [&str; 6] = ["first_value", "lag", "last_value", "lead", "max", "min"];
-
-/// What is known of a column's values. `Text` also stands for what is not known.
-#[derive(Clone, Copy, Default)]
-pub struct Facts {
-    pub kind: Type,
-    /// Some are text, though the type is another.
-    pub has_strays: bool,
-}
 
 #[derive(Default)]
 pub struct Rewriter {
-    /// By name alone, in lower case. To watch an operand needlessly does no harm.
-    columns: HashMap<String, Facts>,
+    /// The files' tables, and the steps of a `WITH`.
+    tables: HashMap<String, Columns>,
+    scope: Scope,
     pub notes: Vec<String>,
 }
 
-impl Facts {
-    const NUMBER: Self = Self { kind: Type::Number(Decimal::Point), has_strays: false };
-
-    fn of_dates(has_times: bool) -> Self {
-        Self { kind: Type::Date { order: Order::Day, has_times }, has_strays: false }
-    }
-
-    fn is_mostly_numbers(self) -> bool {
-        matches!(self.kind, Type::Number(_) | Type::Boolean)
-    }
-}
-
 impl Rewriter {
-    pub fn declare(&mut self, name: &str, facts: Facts) {
-        let known = self.columns.entry(name.to_lowercase()).or_insert(facts);
-        known.has_strays |=
-            facts.has_strays || std::mem::discriminant(&known.kind) != std::mem::discriminant(&facts.kind);
+    pub fn declare(&mut self, table: &str, columns: Vec<(String, Facts)>) {
+        let columns: Columns =
+            columns.into_iter().map(|(name, facts)| (name.to_lowercase(), facts)).collect();
+        self.scope.know(&columns);
+        self.tables.insert(table.to_lowercase(), columns);
     }
 
-    pub fn select(&mut self, select: &mut Select) {
+    /// Gives what is known of its result's columns.
+    pub fn select(&mut self, select: &mut Select) -> Columns {
         for step in select.with.iter_mut().flat_map(|with| &mut with.ctes) {
-            step.columns.iter().for_each(|column| self.declare(column.col_name.as_str(), Facts::default()));
-            self.select(&mut step.select);
+            let renamed: Columns =
+                step.columns.iter().map(|column| (key(&column.col_name), Facts::default())).collect();
+            let is_renamed = !renamed.is_empty();
+            // A recursive step reads itself.
+            if is_renamed {
+                self.tables.insert(key(&step.tbl_name), renamed);
+            }
+            let columns = self.select(&mut step.select);
+            if !is_renamed {
+                self.tables.insert(key(&step.tbl_name), columns);
+            }
         }
-        self.one_select(&mut select.body.select);
-        select.body.compounds.iter_mut().for_each(|compound| self.one_select(&mut compound.select));
+        let outer = self.scope.clone();
+        let mut result = self.one_select(&mut select.body.select);
+        for compound in &mut select.body.compounds {
+            self.scope = outer.clone();
+            merge(&mut result, &self.one_select(&mut compound.select));
+        }
+        self.scope.columns.extend(result.clone());
         select.order_by.iter_mut().for_each(|term| self.expression(&mut term.expr));
+        self.scope = outer;
+        result
     }
 
-    fn one_select(&mut self, select: &mut OneSelect) {
-        let OneSelect::Select { columns, from, where_clause, group_by, .. } = select else { return };
-        from.iter_mut().for_each(|from| self.from(from));
+    fn one_select(&mut self, select: &mut OneSelect) -> Columns {
+        let OneSelect::Select { columns, from, where_clause, group_by, .. } = select else {
+            return Columns::new();
+        };
+        let mut result = from.as_mut().map(|from| self.from(from)).unwrap_or_default();
         where_clause.iter_mut().for_each(|condition| self.condition(condition));
-        let mut aliases = Vec::new();
+        let mut named = Columns::new();
         for column in columns {
             if let ResultColumn::Expr(expr, alias) = column {
-                aliases.extend(
-                    alias
-                        .iter()
-                        .filter(|alias| alias.is_explicit())
-                        .map(|alias| (alias.name().clone(), self.facts(expr))),
-                );
+                let alias = alias.as_ref().filter(|alias| alias.is_explicit()).map(|alias| alias.name());
+                named.extend(alias.or(column_name(expr)).map(|name| (key(name), self.facts(expr))));
                 self.expression(expr);
             }
         }
         group_by.iter_mut().flat_map(|group| &mut group.exprs).for_each(|expr| self.expression(expr));
-        aliases.into_iter().for_each(|(name, facts)| self.declare(name.as_str(), facts));
+        // Here a table's column goes before an alias.
+        self.scope.columns.extend(named.clone().into_iter().filter(|(name, _)| !result.contains_key(name)));
         group_by
             .iter_mut()
             .flat_map(|group| &mut group.having)
             .for_each(|condition| self.condition(condition));
+        result.extend(named);
+        result
     }
 
-    fn from(&mut self, from: &mut FromClause) {
+    /// Brings its tables into scope, and gives their columns.
+    fn from(&mut self, from: &mut FromClause) -> Columns {
+        let mut all = Columns::new();
         for table in [&mut from.select].into_iter().chain(from.joins.iter_mut().map(|join| &mut join.table)) {
-            match &mut **table {
-                SelectTable::Select(select, _) => self.select(select),
-                SelectTable::Sub(inner, _) => self.from(inner),
-                _ => {}
-            }
+            let (columns, name) = match &mut **table {
+                SelectTable::Table(table, alias, _) => (
+                    self.tables.get(&key(&table.name)).cloned().unwrap_or_default(),
+                    Some(alias.as_ref().map_or(&table.name, |alias| alias.name())),
+                ),
+                SelectTable::Select(select, alias) => {
+                    (self.select(select), alias.as_ref().map(|alias| alias.name()))
+                }
+                SelectTable::Sub(inner, alias) => {
+                    (self.from(inner), alias.as_ref().map(|alias| alias.name()))
+                }
+                _ => continue,
+            };
+            merge(&mut all, &columns);
+            self.scope.tables.extend(name.map(|name| (key(name), columns)));
         }
+        self.scope.columns.extend(all.clone());
         for join in &mut from.joins {
             if let Some(JoinConstraint::On(condition)) = &mut join.constraint {
                 self.condition(condition);
             }
         }
+        all
     }
 
     fn condition(&mut self, expr: &mut Expr) {
@@ -196,7 +178,7 @@ impl Rewriter {
                 }
             }
             Expr::Subquery(select) | Expr::Exists(select) | Expr::InSelect { rhs: select, .. } => {
-                self.select(select)
+                self.select(select);
             }
             _ => {}
         }
@@ -261,57 +243,8 @@ impl Rewriter {
     }
 
     fn facts(&self, expr: &Expr) -> Facts {
-        use Operator::*;
-        match expr {
-            _ if let Some(name) = column_name(expr) => {
-                self.columns.get(&name.as_str().to_lowercase()).copied().unwrap_or_default()
-            }
-            Expr::Literal(Literal::Numeric(_) | Literal::True | Literal::False)
-            | Expr::FunctionCallStar { .. } => Facts::NUMBER,
-            Expr::Literal(Literal::CurrentDate) => Facts::of_dates(false),
-            Expr::Literal(Literal::CurrentTimestamp) => Facts::of_dates(true),
-            Expr::Binary(_, Concat | ArrowRight | ArrowRightShift, _) => Facts::default(),
-            Expr::Binary(..) | Expr::Unary(UnaryOperator::Negative | UnaryOperator::Not, _) => Facts::NUMBER,
-            Expr::Cast { type_name: Some(target), .. } if is_numeric_type(&target.name) => Facts::NUMBER,
-            Expr::Parenthesized(items) if items.len() == 1 => self.facts(&items[0]),
-            Expr::FunctionCall { name, .. }
-                if is_among(name, &NUMERIC_FUNCTIONS) || is_among(name, &COUNTING_FUNCTIONS) =>
-            {
-                Facts::NUMBER
-            }
-            Expr::FunctionCall { name, .. } if is_among(name, &["date", "datetime"]) => {
-                Facts::of_dates(is_among(name, &["datetime"]))
-            }
-            Expr::FunctionCall { name, args, .. } if is_among(name, &PICKING_FUNCTIONS) => {
-                args.first().map(|first| self.facts(first)).unwrap_or_default()
-            }
-            Expr::Subquery(select) => match &select.body.select {
-                OneSelect::Select { columns, .. } if let [ResultColumn::Expr(only, _)] = &columns[..] => {
-                    self.facts(only)
-                }
-                _ => Facts::default(),
-            },
-            _ => Facts::default(),
-        }
+        self.scope.facts(expr)
     }
-}
-
-fn column_name(expr: &Expr) -> Option<&Name> {
-    match expr {
-        Expr::Id(name) | Expr::Name(name) | Expr::Qualified(_, name) | Expr::DoublyQualified(_, _, name) => {
-            Some(name)
-        }
-        _ => None,
-    }
-}
-
-fn is_among(name: &Name, functions: &[&str]) -> bool {
-    functions.iter().any(|function| function.eq_ignore_ascii_case(name.as_str()))
-}
-
-/// By SQLite's rule, which makes a number of anything that is not named as text or bytes, such as a DATE.
-fn is_numeric_type(name: &str) -> bool {
-    !["char", "clob", "text", "blob"].iter().any(|word| name.to_lowercase().contains(word))
 }
 
 /// Makes `expr` the first argument of a call.

@@ -42,7 +42,9 @@ fn a_column_decides_its_decimal_mark_from_all_of_its_numbers() {
 
 #[test]
 fn digits_that_name_something_stay_text() {
-    for texts in [["01234", "98765"], ["4111111111111111", "5500000000000004"], ["12E3", "44E1"]] {
+    for texts in
+        [["01234", "98765"], ["4111111111111111", "5500000000000004"], ["12E3", "44E1"], ["01.10", "10.20"]]
+    {
         assert_eq!(column(&texts), texts.map(Cell::from));
     }
 }
@@ -299,4 +301,46 @@ fn text_that_looks_like_a_workbooks_own_escape_is_written_as_it_is() {
     let table = Table { rows: rows.to_vec(), ..Table::default() };
     let (bytes, _) = with_sheets("a.xlsx", None, &[table]).ok().unwrap();
     assert_eq!(read_workbook(&File::of_bytes("a.xlsx", bytes).unwrap()).ok().unwrap()[0].rows, rows);
+}
+
+#[test]
+fn item_numbers_settle_no_other_columns_decimal_mark() {
+    assert!(is_noted(
+        &frame(b"Pos;Name;Count\n1.1;a;1.200\n1.2;b;2.500\n2.1;c;800\n"),
+        "`Count` is ambiguous"
+    ));
+}
+
+#[test]
+fn what_only_looks_like_dates_or_times_is_noted_and_so_is_a_triangle() {
+    let cases = [
+        (["12/25/2024", "9/30/2023", "open", "open"], "`open` in data row 3, and sorts as text"),
+        (["Dec 5, 2024 8:00 AM PST"; 4], "sorts as text"),
+        (["08:00:00", "25:30:00", "100:00:00", "09:00:00"], "`25:30:00` in data row 2, and sorts as text"),
+        (["▲5.2%", "1.5%", "0.7%", "2%"], "was read as negative"),
+    ];
+    for (texts, note) in cases {
+        let rows: String =
+            texts.iter().zip("abcd".chars()).map(|(text, name)| format!("{name};{text}\n")).collect();
+        assert!(is_noted(&frame(format!("name;value\n{rows}").as_bytes()), note), "{texts:?}");
+    }
+}
+
+#[test]
+fn an_object_of_objects_has_a_row_for_each_record() {
+    let by_column = r#"{"name": {"0": "a", "1": "b", "2": "c"}, "n": {"0": 1, "1": 2, "2": 4}}"#;
+    let by_row = r#"{"a": {"n": 1}, "b": {"n": 2}, "c": {"n": 4}}"#;
+    for json in [by_column, by_row] {
+        let frame = read("t.json", json.as_bytes(), &Reading::default());
+        let column = frame.columns.iter().find(|column| column.name == "n").unwrap();
+        assert_eq!(
+            (0..frame.rows).map(|row| column.cell(row)).collect::<Vec<_>>(),
+            [1, 2, 4].map(Cell::Integer)
+        );
+        assert!(is_noted(&frame, "`_key`"));
+    }
+    let lines: String = (0..2001).map(|number| format!("{{\"k{number}\": 1}}\n")).collect();
+    let file = File::of_bytes("t.jsonl", lines.into()).unwrap();
+    let refused = Frame::of_file(&file, None, &Reading::default(), &|_| true).err().unwrap();
+    assert!(refused.message.contains("2000 different keys"));
 }

@@ -14,6 +14,8 @@ pub struct Column {
     pub kind: Type,
     pub has_ids: bool,
     pub has_fractions: bool,
+    /// Such as `€`, where its numbers have one.
+    pub unit: Option<String>,
     /// Values that are not of its type, and stay text.
     pub has_strays: bool,
     text: String,

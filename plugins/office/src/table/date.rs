@@ -143,3 +143,16 @@ pub fn time(text: &str) -> Option<Time> {
     let hour: u8 = hour.parse().ok().filter(|_| rest.bytes().all(|byte| b"0123456789:.,".contains(&byte)))?;
     format!("{:02}:{rest}", shift.map_or(hour, |shift| hour % 12 + shift)).parse().ok()
 }
+
+/// Such as `100:30`.
+pub fn is_duration(text: &str) -> bool {
+    let Some((hours, rest)) = text.split_once(':') else { return false };
+    hours.parse::<i32>().is_ok() && time(&format!("0:{rest}")).is_some()
+}
+
+/// Such as `PST`, which stands for several offsets around the world.
+pub fn has_named_zone(text: &str) -> bool {
+    let is_zone =
+        |word: &str| (2..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    text.rsplit_once(' ').is_some_and(|(date, zone)| is_zone(zone) && Spelling::of(date).is_some())
+}

@@ -51,6 +51,10 @@ pub struct Evidence<'a> {
     has_offsets: bool,
     booleans: usize,
     times: usize,
+    /// Durations, and dates in a named zone. They are not read, and look as if they were.
+    other_times: Seen<'a>,
+    /// Of numbers that a triangle makes negative.
+    triangles: Seen<'a>,
     has_seconds: bool,
 }
 
@@ -67,6 +71,7 @@ pub struct Verdict {
     has_ids: bool,
     has_fractions: bool,
     has_strays: bool,
+    unit: Option<String>,
     notes: Vec<String>,
 }
 
@@ -140,6 +145,8 @@ impl<'a> Evidence<'a> {
             if has_digit && date::time(text).is_some() {
                 self.times += 1;
                 self.has_seconds |= text.matches(':').count() > 1;
+            } else if has_digit && (date::is_duration(text) || date::has_named_zone(text)) {
+                self.other_times.add(value);
             }
         }
     }
@@ -154,6 +161,9 @@ impl<'a> Evidence<'a> {
         self.not_dates.add(value);
         self.measure(value.text);
         self.marks.add(number.with_point, number.with_comma, value);
+        if !value.text.is_ascii() && value.text.contains(['▲', '△']) {
+            self.triangles.add(value);
+        }
         let bytes = value.text.as_bytes();
         self.fractions =
             [self.fractions[0] || bytes.contains(&b'.'), self.fractions[1] || bytes.contains(&b',')];
@@ -226,6 +236,7 @@ impl<'a> Evidence<'a> {
         } else {
             notes.extend(
                 self.why_text()
+                    .or(self.why_not_times())
                     .map(|odd| format!("`{name}` is text because of values like {odd}, and sorts as text")),
             );
             (Type::Text, None)
@@ -241,6 +252,7 @@ impl<'a> Evidence<'a> {
             has_ids: self.ids.count > 0,
             has_fractions: matches!(kind, Type::Number(decimal) if self.fractions[decimal as usize]),
             has_strays: strays.is_some(),
+            unit: self.units.first().filter(|_| self.is_numeric()).map(|unit| unit.text().into()),
             notes: notes.into_iter().chain(strays).collect(),
         })
     }
@@ -250,6 +262,15 @@ impl<'a> Evidence<'a> {
         let has_numbers = (self.numbers.count + self.ids.count) * 4 > self.filled && self.numbers.count > 0;
         let differ = self.lengths.is_some_and(|(shortest, longest)| shortest != longest);
         self.ids.first.or(self.not_numbers.first).or(self.numbers.first).filter(|_| has_numbers && differ)
+    }
+
+    /// For one that a reader could take for dates or times. Those with short years may be codes.
+    fn why_not_times(&self) -> Option<Value<'a>> {
+        let count = self.dates.count - self.short_years.count + self.times + self.other_times.count;
+        self.other_times
+            .first
+            .or(self.not_dates.first.filter(|_| self.dates.count > 0))
+            .filter(|_| count * 4 > self.filled)
     }
 
     fn number_type(&self, hints: &Hints, notes: &mut Vec<String>) -> Result<Type, String> {
@@ -285,6 +306,9 @@ impl<'a> Evidence<'a> {
                 ));
             }
         }
+        notes.extend(self.triangles.first.map(|marked| {
+            format!("`{name}` has {marked}, which was read as negative; if the triangle means a rise, {KEEP_AS_TEXT}")
+        }));
         if let Some((padded, short)) = self.padded_fractions.first.zip(self.short_fractions.first) {
             notes.push(format!("`{name}` has {padded} beside {short}, which were read as numbers; if they are versions or codes, {KEEP_AS_TEXT}"));
         }
@@ -336,6 +360,7 @@ impl Verdict {
         column.has_ids = self.has_ids;
         column.has_fractions = self.has_fractions;
         column.has_strays = self.has_strays;
+        column.unit = self.unit.or(column.unit.take());
         self.notes
     }
 }

@@ -11,7 +11,7 @@ use super::evidence::{Evidence, Hints};
 use super::header::{self, Row};
 use super::number::{self, Decimal, is_number};
 use super::totals::{Field, Totals};
-use super::{Cell, Table, date};
+use super::{Cell, Table, date, free_name};
 
 /// The header is looked for among this many rows.
 const SAMPLE_ROWS: usize = 100;
@@ -111,9 +111,10 @@ impl<'a> Framer<'a> {
             self.add_cells(line, &row)?;
         }
         self.settle_header()?;
-        for (column, &source) in self.frame.columns.iter().zip(&self.sources) {
+        for (column, &source) in self.frame.columns.iter_mut().zip(&self.sources) {
             let name = &column.name;
             let units: Vec<_> = units.get(source).into_iter().flatten().map(String::as_str).collect();
+            column.unit = if let [unit] = units[..] { Some(unit.into()) } else { None };
             self.frame.notes.extend(match units[..] {
                 [] => None,
                 ["%"] => Some(format!("`{name}` is shown in percent, and holds 0.12 for 12%")),
@@ -259,12 +260,7 @@ impl<'a> Framer<'a> {
         for (index, written) in header.iter().enumerate().skip(self.margin) {
             let plain = written.split_whitespace().collect::<Vec<_>>().join(" ");
             let base = if plain.is_empty() { format!("column{}", index + 1) } else { plain };
-            let numbered = (2..).map(|number| format!("{base}_{number}"));
-            let name = [base.clone()]
-                .into_iter()
-                .chain(numbered)
-                .find(|name| taken.insert(name.to_lowercase()))
-                .unwrap_or_default();
+            let name = free_name(&base, &mut taken);
             if name != base {
                 self.frame.notes.push(format!("a repeated column `{base}` is named `{name}`"));
             }
@@ -308,8 +304,11 @@ impl Frame {
         };
         let evidence: Vec<_> =
             self.columns.iter().filter(|column| !is_text(column)).map(Evidence::of).collect();
+        // Beside semicolons, another column's points are more often those of item numbers such as 1.2.
+        let seen = agreed(evidence.iter().filter_map(Evidence::decimal));
+        let seen = seen.filter(|&mark| mark == Decimal::Comma || !has_semicolons);
         let hints = Hints {
-            decimal: reading.decimal.or(agreed(evidence.iter().filter_map(Evidence::decimal))),
+            decimal: reading.decimal.or(seen),
             day_first: reading.day_first.or(agreed(evidence.iter().filter_map(Evidence::day_first))),
             year_first: reading.year_first.or(reading.day_first.map(|_| false)),
             has_semicolons,

@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 
 use host_sdk::{Error, Result};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Cell, Table};
 use crate::File;
+
+/// As many as SQLite allows.
+const MAX_COLUMNS: usize = 2000;
 
 pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
     let text = file.text(encoding)?;
@@ -23,6 +26,9 @@ pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
                 Some(key) => {
                     table.notes.push(format!("the rows are those of `{key}`"));
                     wrapper[&key].as_array_mut().map(std::mem::take).unwrap_or_default()
+                }
+                None if !wrapper.is_empty() && wrapper.values().all(Value::is_object) => {
+                    keyed(wrapper, &mut table.notes)
                 }
                 None => vec![wrapper.into()],
             }
@@ -42,9 +48,37 @@ pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
             row.resize(row.len().max(place + 1), Cell::Empty);
             row[place] = cell;
         });
+        if places.len() > MAX_COLUMNS {
+            return Err(Error::too_large(format!(
+                "{} has more than {MAX_COLUMNS} different keys, each of which would be a column; put such data in values",
+                file.name
+            )));
+        }
         table.rows.push(row);
     }
     Ok(table)
+}
+
+/// An object of objects: columns whose values are numbered, as pandas writes them, or else rows by their keys.
+fn keyed(objects: Map<String, Value>, notes: &mut Vec<String>) -> Vec<Value> {
+    let mut inner_keys = objects.values().filter_map(Value::as_object).flat_map(Map::keys);
+    if !inner_keys.all(|key| key.parse::<i64>().is_ok()) {
+        notes.push("each top-level key was read as a row, and is in the column `_key`".into());
+        let row = |(key, mut row): (String, Value)| {
+            row["_key"] = key.into();
+            row
+        };
+        return objects.into_iter().map(row).collect();
+    }
+    notes.push("each top-level key was read as a column, and the rows' numbers are in `_key`".into());
+    let mut rows = Map::new();
+    for (column, values) in objects {
+        let Value::Object(values) = values else { continue };
+        for (key, value) in values {
+            rows.entry(&key).or_insert_with(|| serde_json::json!({"_key": key}))[&column] = value;
+        }
+    }
+    rows.into_values().collect()
 }
 
 fn flatten(key: String, value: Value, put: &mut impl FnMut(String, Cell)) {

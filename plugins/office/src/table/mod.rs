@@ -17,6 +17,7 @@ mod workbook;
 mod write;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 pub use column::{Column, Type};
 pub use date::Order;
@@ -95,6 +96,12 @@ impl Table {
     pub fn width(&self) -> usize {
         self.rows.iter().map(Vec::len).max().unwrap_or(0)
     }
+}
+
+/// `base`, with a number if that is `taken` in any case.
+fn free_name(base: &str, taken: &mut HashSet<String>) -> String {
+    let mut names = [base.to_owned()].into_iter().chain((2..).map(|number| format!("{base}_{number}")));
+    names.find(|name| taken.insert(name.to_lowercase())).unwrap_or_default()
 }
 
 /// Such as `AB` for 27.

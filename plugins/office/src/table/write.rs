@@ -1,9 +1,11 @@
 //! A table as Markdown, CSV or JSON, and as a file.
 
+use std::collections::HashSet;
+
 use host_sdk::{Error, Result, workspace};
 use serde_json::{Value, json};
 
-use super::{Cell, Table, is_number, workbook};
+use super::{Cell, Table, free_name, is_number, workbook};
 use crate::extension;
 
 impl Table {
@@ -50,13 +52,22 @@ impl Table {
         let each = |write: &dyn Fn(&Self) -> Result<String>| {
             Ok(tables.iter().map(write).collect::<Result<Vec<_>>>()?.join("\n"))
         };
-        let text: Result<String> = match &*extension(path) {
+        let cells = || tables.iter().flat_map(|table| table.rows.iter().flatten());
+        let format = extension(path);
+        let text: Result<String> = match &*format {
             "xlsx" => {
                 let old = root
                     .read_all(path)
                     .map(Some)
                     .or_else(|error| if error.is_not_found() { Ok(None) } else { Err(error) })?;
-                let (bytes, notes) = workbook::with_sheets(path, old.as_deref(), tables)?;
+                let (bytes, mut notes) = workbook::with_sheets(path, old.as_deref(), tables)?;
+                notes.extend(cells().find(|cell| matches!(cell, Cell::Formatted(..))).map(|cell| {
+                    format!(
+                        "numbers are written without their formats, so {} is {}",
+                        cell.text(),
+                        cell.number().unwrap_or_default()
+                    )
+                }));
                 return root.write(path, &bytes).map(|()| notes);
             }
             "csv" => each(&|table| table.delimited(b',', inert)),
@@ -65,11 +76,17 @@ impl Table {
             "md" => each(&|table| Ok(table.markdown())),
             _ => Err(Error::invalid_arguments("`output` must end in .csv, .tsv, .xlsx, .json or .md")),
         };
-        root.write_text(path, &text?).map(|()| Vec::new())
+        root.write_text(path, &text?)?;
+        let guarded = cells().find(|cell| matches!(&*format, "csv" | "tsv") && is_formula(&cell.text()));
+        Ok(Vec::from_iter(guarded.map(|cell| {
+            format!("text such as `{:.60}` got an apostrophe in front, so that no spreadsheet runs it; .xlsx and .json keep it as it is", cell.text())
+        })))
     }
 
     fn records(&self) -> Value {
-        let names: Vec<_> = self.rows.first().into_iter().flatten().map(Cell::text).collect();
+        let mut taken = HashSet::new();
+        let header = self.rows.first().into_iter().flatten();
+        let names: Vec<_> = header.map(|name| free_name(&name.text(), &mut taken)).collect();
         self.rows
             .iter()
             .skip(1)
@@ -103,7 +120,9 @@ impl Cell {
 /// An apostrophe keeps a spreadsheet from running text as a formula.
 fn inert(cell: &Cell) -> String {
     let text = cell.text();
-    let is_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) && text.len() > 1 && !is_number(&text);
-    if is_formula { format!("'{text}") } else { text.into() }
+    if is_formula(&text) { format!("'{text}") } else { text.into() }
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@']) && text.len() > 1 && !is_number(text)
 }

@@ -10,11 +10,13 @@ mod xlsx;
 mod xml2003;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use calamine::{Data, Dimensions, Reader, Sheet, SheetType, SheetVisible, Sheets};
 use display::{Display, Format, Position, address};
 use host_sdk::{Error, Result};
+use jiff::SignedDuration;
 pub use write::with_sheets;
 
 use super::{Cell, Table};
@@ -31,7 +33,8 @@ pub fn read(file: &File) -> Result<Vec<Table>> {
         xml2003::read(file)?
     } else {
         let (mut workbook, sheets) = open(file)?;
-        sheets.iter().map(|sheet| table(file, &mut workbook, sheet)).collect::<Result<_>>()?
+        let mut displays = Displays::of(file, &workbook);
+        sheets.iter().map(|sheet| table(file, &mut workbook, sheet, &mut displays)).collect::<Result<_>>()?
     };
     for table in &mut tables {
         table.notes.extend(display::rounding(&table.rows));
@@ -50,7 +53,8 @@ pub(super) fn read_sheet(file: &File, name: Option<&str>) -> Result<Table> {
     let (mut workbook, sheets) = open(file)?;
     let listed: Vec<_> =
         sheets.iter().map(|sheet| (sheet.name.clone(), sheet.visible != SheetVisible::Visible)).collect();
-    choose(file, name, &listed, |index| table(file, &mut workbook, &sheets[index]))
+    let mut displays = Displays::of(file, &workbook);
+    choose(file, name, &listed, |index| table(file, &mut workbook, &sheets[index], &mut displays))
 }
 
 /// `sheets` has each one's name, and whether it is hidden.
@@ -127,14 +131,40 @@ impl Grid {
     }
 }
 
-fn table(file: &File, workbook: &mut Workbook, sheet: &Sheet) -> Result<Table> {
+/// What is read once for the displays of all sheets.
+enum Displays<'a> {
+    Xlsx(xlsx::Parts<'a>),
+    Xls(xls::Records),
+    Ods(HashMap<String, Display>),
+}
+
+impl<'a> Displays<'a> {
+    fn of(file: &'a File, workbook: &Workbook) -> Option<Self> {
+        match workbook {
+            Sheets::Xlsx(_) => xlsx::Parts::of(file).map(Self::Xlsx),
+            Sheets::Xls(_) => xls::Records::of(file, workbook.sheet_names()).map(Self::Xls),
+            Sheets::Ods(_) => ods::displays(file).map(Self::Ods),
+            Sheets::Xlsb(_) => None,
+        }
+    }
+
+    fn take(&mut self, sheet: &str) -> Option<Display> {
+        match self {
+            Self::Xlsx(parts) => xlsx::display(parts, sheet),
+            Self::Xls(records) => xls::display(records, sheet),
+            Self::Ods(displays) => displays.remove(sheet),
+        }
+    }
+}
+
+fn table(
+    file: &File,
+    workbook: &mut Workbook,
+    sheet: &Sheet,
+    displays: &mut Option<Displays>,
+) -> Result<Table> {
     let name = &sheet.name;
-    let display = match workbook {
-        Sheets::Xlsx(_) => xlsx::display(file, name),
-        Sheets::Xls(_) => xls::display(file, workbook.sheet_names().iter().position(|other| other == name)),
-        Sheets::Ods(_) => ods::display(file, name),
-        Sheets::Xlsb(_) => None,
-    };
+    let display = displays.as_mut().and_then(|displays| displays.take(name));
     let mut notes = Vec::from_iter(match sheet.visible {
         SheetVisible::Visible => None,
         SheetVisible::Hidden => Some("this sheet is hidden".into()),
@@ -163,10 +193,14 @@ fn grid(file: &File, workbook: &mut Workbook, name: &str, display: &Display) -> 
         let mut cells = workbook.worksheet_cells_reader(name).map_err(|error| file.damaged(error))?;
         let format = |style: &calamine::Style| Format::parse(&style.number_format.as_ref()?.format_code);
         let formats: Vec<_> = cells.styles().iter().map(format).collect();
+        let shows_fractions = |style: &calamine::Style| {
+            style.number_format.as_ref().is_some_and(|format| format.format_code.contains("s.0"))
+        };
+        let has_fractions: Vec<_> = cells.styles().iter().map(shows_fractions).collect();
         while let Some((found, style)) =
             cells.next_cell_with_style_id().map_err(|error| file.damaged(error))?
         {
-            let value = cell(&found.get_value().clone().into());
+            let value = cell(&found.get_value().clone().into(), has_fractions.get(style) == Some(&true));
             let shown = formats.get(style).and_then(|format| format.as_ref()?.show(&value));
             grid.put(found.get_position(), shown.unwrap_or(value))?;
         }
@@ -176,7 +210,7 @@ fn grid(file: &File, workbook: &mut Workbook, name: &str, display: &Display) -> 
     let (top, left) = range.start().unwrap_or_default();
     for (row, column, data) in range.used_cells() {
         let position = (top + row as u32, left + column as u32);
-        let value = cell(data);
+        let value = cell(data, false);
         grid.put(position, display.show(position, &value).unwrap_or(value))?;
     }
     Ok(grid)
@@ -195,22 +229,40 @@ fn merged(workbook: &mut Workbook, name: &str) -> Option<String> {
     Some(format!("{} merged ranges have their value in the first cell: {}", ranges.len(), shown.join(", ")))
 }
 
-fn cell(data: &Data) -> Cell {
+/// Where a format shows no fractions of a second, they are the noise of a day's decimals.
+fn cell(data: &Data, has_fractions: bool) -> Cell {
     match data {
         Data::Empty => Cell::Empty,
         Data::Int(number) => Cell::Integer(*number),
         Data::Float(number) => Cell::of_number(*number),
         Data::DateTime(time) if time.is_duration() || time.as_f64() < 1.0 => {
-            let seconds = (time.as_f64().abs() * 86_400.0).round() as u64;
-            let sign = if time.as_f64() < 0.0 { "-" } else { "" };
-            format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60).into()
+            let seconds = time.as_f64() * 86_400.0;
+            clock(if has_fractions { seconds } else { seconds.round() })
         }
-        Data::DateTime(time) => match time.to_ymd_hms_milli() {
-            (year, month, day, 0, 0, 0, _) => format!("{year}-{month:02}-{day:02}").into(),
-            (year, month, day, hour, minute, second, _) => {
-                format!("{year}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}").into()
+        Data::DurationIso(text) if let Ok(duration) = text.parse::<SignedDuration>() => {
+            clock(duration.as_secs_f64())
+        }
+        Data::DateTime(time) => {
+            let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
+            let date = format!("{year}-{month:02}-{day:02}");
+            match (hour, minute, second, if has_fractions { milli } else { 0 }) {
+                (0, 0, 0, 0) => date.into(),
+                (.., milli) => {
+                    format!("{date}T{hour:02}:{minute:02}:{second:02}{}", fraction(milli.into())).into()
+                }
             }
-        },
+        }
         other => other.to_string().into(),
     }
+}
+
+fn clock(seconds: f64) -> Cell {
+    let sign = if seconds < 0.0 { "-" } else { "" };
+    let millis = (seconds.abs() * 1000.0).round() as u64;
+    let (hours, minutes, seconds) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+    format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{}", fraction(millis % 1000)).into()
+}
+
+fn fraction(millis: u64) -> String {
+    if millis == 0 { String::new() } else { format!(".{millis:03}") }
 }

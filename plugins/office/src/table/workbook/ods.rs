@@ -1,5 +1,7 @@
 //! An ODS sheet's display. The file has each cell's text beside its value.
 
+use std::collections::HashMap;
+use std::io::BufRead;
 use std::rc::Rc;
 
 use quick_xml::events::{BytesStart, Event};
@@ -23,21 +25,35 @@ impl Run {
     }
 }
 
-pub fn display(file: &File, sheet: &str) -> Option<Display> {
+/// By their sheets' names.
+pub fn displays(file: &File) -> Option<HashMap<String, Display>> {
     let mut package = Package::open(&file.name, &file.bytes).ok()?;
     let mut stream = Stream::new(package.stream("content.xml")?);
+    let mut displays = HashMap::new();
+    let mut room = MAX_CELLS;
+    loop {
+        let name = match stream.next().ok()? {
+            Event::Start(tag) if tag.local_name().as_ref() == "table" => {
+                attribute(&tag, "name").map(String::from)
+            }
+            Event::Eof => return Some(displays),
+            _ => continue,
+        };
+        let display = display(&mut stream, room)?;
+        room -= display.looks.len();
+        displays.extend(name.map(|name| (name, display)));
+    }
+}
+
+/// Of the sheet that has just started, for at most `room` cells.
+fn display(stream: &mut Stream<impl BufRead>, room: usize) -> Option<Display> {
     let mut display = Display::default();
     let (mut rows, mut columns) = (Run::default(), Run::default());
-    let mut is_in_sheet = false;
     let mut is_in_paragraph = false;
     // The text of the cell, if it is a number's, and of its comment.
     let (mut shown, mut comment) = (None::<String>, None::<String>);
     loop {
         match stream.next().ok()? {
-            Event::Start(tag) if !is_in_sheet => {
-                is_in_sheet =
-                    tag.local_name().as_ref() == "table" && attribute(&tag, "name").as_deref() == Some(sheet);
-            }
             Event::Start(tag) => {
                 let is_hidden = || attribute(&tag, "visibility").is_some_and(|state| state != "visible");
                 match tag.local_name().as_ref() {
@@ -62,7 +78,7 @@ pub fn display(file: &File, sheet: &str) -> Option<Display> {
                     _ => {}
                 }
             }
-            Event::End(tag) if is_in_sheet => match tag.local_name().as_ref() {
+            Event::End(tag) => match tag.local_name().as_ref() {
                 "p" => is_in_paragraph = false,
                 "annotation" => display
                     .comments
@@ -73,7 +89,7 @@ pub fn display(file: &File, sheet: &str) -> Option<Display> {
                     let positions = (rows.start..rows.end)
                         .take_while(|_| columns.start < columns.end)
                         .flat_map(|row| (columns.start..columns.end).map(move |column| (row, column)));
-                    let room = MAX_CELLS.saturating_sub(display.looks.len());
+                    let room = room - display.looks.len();
                     display
                         .looks
                         .extend(positions.take(room).map(|position| (position, Look::Text(text.clone()))));

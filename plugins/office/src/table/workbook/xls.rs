@@ -20,33 +20,46 @@ const ROW: u16 = 0x208;
 const COL_INFO: u16 = 0x7d;
 const NOTE: u16 = 0x1c;
 
-/// `sheet` is its index among all of the workbook's.
-pub fn display(file: &File, sheet: Option<usize>) -> Option<Display> {
-    let mut stream = Vec::new();
-    // Versions before Excel 97 name it `Book`, and have other records.
-    cfb::CompoundFile::open(Cursor::new(&file.bytes))
-        .ok()?
-        .open_stream("Workbook")
-        .ok()?
-        .read_to_end(&mut stream)
-        .ok()?;
-    let mut codes = HashMap::new();
-    let mut formats = Vec::new();
-    let mut sheets = Vec::new();
-    for (kind, data) in records(&stream) {
-        match kind {
-            FORMAT => _ = codes.insert(word(data, 0)?, string(data.get(2..)?)?),
-            XF => {
-                let id = word(data, 2)?;
-                let code = codes.get(&id).map(String::as_str).or(ssfmt::format_code_from_id(id));
-                formats.push(code.and_then(Format::parse).map(Rc::new));
+pub struct Records {
+    stream: Vec<u8>,
+    formats: Vec<Option<Rc<Format>>>,
+    /// Where each sheet starts in the stream.
+    starts: HashMap<String, u32>,
+}
+
+impl Records {
+    /// `names` are those of all sheets, in order.
+    pub fn of(file: &File, names: Vec<String>) -> Option<Self> {
+        let mut stream = Vec::new();
+        // Versions before Excel 97 name it `Book`, and have other records.
+        cfb::CompoundFile::open(Cursor::new(&file.bytes))
+            .ok()?
+            .open_stream("Workbook")
+            .ok()?
+            .read_to_end(&mut stream)
+            .ok()?;
+        let mut codes = HashMap::new();
+        let mut formats = Vec::new();
+        let mut sheets = Vec::new();
+        for (kind, data) in records(&stream) {
+            match kind {
+                FORMAT => _ = codes.insert(word(data, 0)?, string(data.get(2..)?)?),
+                XF => {
+                    let id = word(data, 2)?;
+                    let code = codes.get(&id).map(String::as_str).or(ssfmt::format_code_from_id(id));
+                    formats.push(code.and_then(Format::parse).map(Rc::new));
+                }
+                BOUND_SHEET => sheets.push(word(data, 0)? | word(data, 2)? << 16),
+                _ => {}
             }
-            BOUND_SHEET => sheets.push(word(data, 0)? | word(data, 2)? << 16),
-            _ => {}
         }
+        Some(Self { stream, formats, starts: names.into_iter().zip(sheets).collect() })
     }
+}
+
+pub fn display(Records { stream, formats, starts }: &Records, sheet: &str) -> Option<Display> {
     let mut display = Display::default();
-    for (kind, data) in records(stream.get(*sheets.get(sheet?)? as usize..)?) {
+    for (kind, data) in records(stream.get(*starts.get(sheet)? as usize..)?) {
         let (Some(first), Some(second)) = (word(data, 0), word(data, 2)) else { continue };
         let mut style = |column: u32, at: usize| {
             let format = word(data, at).and_then(|style| formats.get(style as usize)?.clone());

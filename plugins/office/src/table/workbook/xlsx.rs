@@ -1,5 +1,7 @@
 //! What the library that reads values lacks for XLSX: a sheet's hidden rows, comments and formulas, and leniency.
 
+use std::collections::HashMap;
+
 use host_sdk::Result;
 use quick_xml::events::Event;
 
@@ -9,12 +11,12 @@ use crate::{File, Package};
 
 /// Each sheet's name and part.
 pub fn sheets(package: &mut Package, main: &str) -> Result<Vec<(String, String)>> {
-    let links = package.relationships(main)?;
+    let links: HashMap<_, _> =
+        package.relationships(main)?.into_iter().map(|link| (link.id, link.target)).collect();
     let text = package.require(main)?;
     let workbook = xml::parse(&text)?;
     let entry = |sheet: roxmltree::Node| {
-        let link = links.iter().find(|link| Some(&*link.id) == sheet.reference("id"))?;
-        Some((sheet.attr("name")?.into(), link.target.clone()))
+        Some((sheet.attr("name")?.into(), links.get(sheet.reference("id")?)?.clone()))
     };
     Ok(workbook.root_element().below("sheet").filter_map(entry).collect())
 }
@@ -42,18 +44,29 @@ pub fn simplified(file: &File) -> Result<Vec<u8>> {
     package.finish()
 }
 
-pub fn display(file: &File, sheet: &str) -> Option<Display> {
-    let mut package = Package::open(&file.name, &file.bytes).ok()?;
-    let main = package.main_part().ok()?.unwrap_or("xl/workbook.xml".into());
-    let (_, part) = sheets(&mut package, &main).ok()?.into_iter().find(|(name, _)| name == sheet)?;
+pub struct Parts<'a> {
+    package: Package<'a>,
+    of_sheets: HashMap<String, String>,
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(file: &'a File) -> Option<Self> {
+        let mut package = Package::open(&file.name, &file.bytes).ok()?;
+        let main = package.main_part().ok()?.unwrap_or("xl/workbook.xml".into());
+        Some(Self { of_sheets: sheets(&mut package, &main).ok()?.into_iter().collect(), package })
+    }
+}
+
+pub fn display(Parts { package, of_sheets }: &mut Parts, sheet: &str) -> Option<Display> {
+    let part = of_sheets.get(sheet)?;
     let mut display = Display::default();
-    if let Some(text) = package.related_text(&part, "comments").ok()? {
+    if let Some(text) = package.related_text(part, "comments").ok()? {
         let read = |comment: roxmltree::Node| {
             Some((comment.attr("ref")?.into(), comment.below("t").filter_map(|text| text.text()).collect()))
         };
         display.comments = xml::parse(&text).ok()?.root_element().below("comment").filter_map(read).collect();
     }
-    let mut stream = Stream::new(package.stream(&part)?);
+    let mut stream = Stream::new(package.stream(part)?);
     let mut row = 0u32;
     // The address of a cell whose value has yet to come, and its formula once that has.
     let mut pending = None::<(String, Option<String>)>;
