@@ -112,3 +112,22 @@ fn an_edit_is_all_or_nothing_and_unknown_fields_survive() {
     canvas(&project, "canvas_edit", json!({"delete": ["b"]}));
     assert_eq!(stored(&project)["edges"], json!([]));
 }
+
+#[test]
+fn mermaid_may_have_front_matter_and_labels_without_spaces() {
+    let project = Project::new("");
+    let text = "---\ntitle: T\n---\nflowchart TD\nA--yes-->B\nA-.or not.->C\nB --x C --> A";
+    canvas(&project, "canvas_from_text", json!({"text": text}));
+    let drawn = stored(&project);
+    let labels: Vec<_> =
+        drawn["edges"].as_array().unwrap().iter().map(|edge| edge["label"].as_str()).collect();
+    assert_eq!(labels, [Some("yes"), Some("or not"), None, None]);
+    assert_eq!(drawn["nodes"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_group_takes_in_no_node_that_it_does_not_name() {
+    let nodes = json!([{"id": "a", "text": "a"}, {"id": "b", "text": "b"}, {"id": "c", "text": "c"}, {"label": "G", "members": ["a", "c"]}]);
+    let request = json!({"file_path": "a.canvas", "nodes": nodes});
+    assert_has!(Project::new("").tool_error("canvas-designer", "canvas_edit", request), "would also hold b");
+}

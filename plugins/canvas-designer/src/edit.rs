@@ -108,8 +108,21 @@ fn put_node(canvas: &mut Canvas, mut fields: Map<String, Value>) -> Result<Strin
     let member = |id: &String| {
         canvas.nodes.iter().find(|node| node.id() == id).map(Item::rect).ok_or_else(|| unknown(canvas, id))
     };
-    let around = Rect::around(members.iter().map(member).collect::<Result<Vec<_>>>()?.into_iter());
+    let members = members.iter().map(member).collect::<Result<Vec<_>>>()?;
+    let around = Rect::around(members.iter().copied());
     let mut rect = around.map_or(node.sized(), |around| around.grown(GROUP_MARGIN));
+    let is_caught = |other: &&Item| {
+        other.id() != node.id()
+            && rect.contains(other.rect())
+            && !members.iter().any(|member| member.contains(other.rect()))
+    };
+    if let Some(caught) = around.and_then(|_| canvas.nodes.iter().find(is_caught)) {
+        return Err(Error::invalid_arguments(format!(
+            "the group {} would also hold {}, which lies among its members; first move that away, by its `x` and `y`",
+            node.id(),
+            caught.id()
+        )));
+    }
     if around.is_none() && !node.0.contains_key("x") {
         let all = Rect::around(canvas.nodes.iter().map(Item::rect));
         (rect.x, rect.y) = all.map_or((0, 0), |all| {

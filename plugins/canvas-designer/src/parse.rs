@@ -20,7 +20,11 @@ static NODE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
-    regex(r#"^(<)?(?:(?:--|==|-\.)\s+(.+?)\s*)?(?:--+|==+|-?\.+-|~~~+)(>|[ox]\s)?\s*(?:\|([^|]*)\|)?"#)
+    // A lone `o` or `x` is an arrow's head.
+    let label = r"(\s+.+?|[^\s>|=.ox-].*?|[ox]\S.*?)";
+    regex(&format!(
+        r#"^(<)?(?:(?:--|==|-\.){label}\s*)?(?:--+|==+|-?\.+-|~~~+)(>|[ox]\s)?\s*(?:\|([^|]*)\|)?"#
+    ))
 });
 static ENTITY: LazyLock<Regex> = LazyLock::new(|| regex(r"#(\d+|quot);|<br\s*/?>"));
 
@@ -36,7 +40,11 @@ pub fn sketch(text: &str) -> Result<Sketch> {
     let is_content = |line: &&str| {
         !line.trim().is_empty() && !line.trim().starts_with("```") && !line.trim().starts_with("%%")
     };
-    let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().filter(is_content).collect();
+    let mut lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().filter(is_content).collect();
+    let mut rules = (0..lines.len()).filter(|&index| lines[index].trim() == "---");
+    if let (Some(0), Some(front_matter_end)) = (rules.next(), rules.next()) {
+        lines.drain(..=front_matter_end);
+    }
     let mut sketch = Sketch::default();
     let (opening, rest) =
         lines.first().map(|first| first.split_once(';').unwrap_or((first, ""))).unwrap_or_default();
