@@ -49,7 +49,8 @@ type report struct {
 	Status string          `json:"status"`
 	Agent  string          `json:"agent_selector"`
 	Error  string          `json:"error"`
-	Text   string          `json:"child_text"`
+	Text   *string         `json:"child_text,omitempty"`
+	IsCut  bool            `json:"is_cut"`
 	Output json.RawMessage `json:"output,omitempty"`
 }
 
@@ -63,10 +64,12 @@ func answerIn[T any](result types.ToolResult) (answer T, err error) {
 	case err != nil:
 	case ended.Status != "completed":
 		err = fmt.Errorf("%s did not complete (%s): %s", ended.Agent, ended.Status, ended.Error)
-	case isText:
-		*text = ended.Text + string(ended.Output)
-	case ended.Output == nil:
+	case ended.Output == nil && (!isText || ended.Text == nil || ended.IsCut):
 		err = &Error{Code: "TOO_LARGE", Message: "the child's answer is too large; ask for less"}
+	case isText && ended.Text != nil:
+		*text = *ended.Text
+	case isText && ended.Output[0] != '"':
+		*text = string(ended.Output)
 	default:
 		return parse[T](string(ended.Output), "answer")
 	}

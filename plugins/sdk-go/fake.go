@@ -138,7 +138,7 @@ func (f *FakeHost) report(call types.ToolCall) (string, error) {
 	if arguments.Schema != nil {
 		return asJSON(report{Status: "completed", Output: json.RawMessage(answer)})
 	}
-	return asJSON(report{Status: "completed", Text: answer})
+	return asJSON(report{Status: "completed", Text: &answer})
 }
 
 func (f *FakeHost) converse(_ string, _ []types.ToolSpec, work func(stepFunc) error) error {

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -28,8 +29,11 @@ func schemaOf(kind reflect.Type, within []reflect.Type) Schema {
 		return Schema{"type": "string", "format": "date-time"}
 	}
 	// A type that contains itself would never end.
-	if slices.Contains(within, kind) {
+	if slices.Contains(within, kind) || writesItself[json.Marshaler](kind) {
 		return Schema{}
+	}
+	if writesItself[encoding.TextMarshaler](kind) {
+		return Schema{"type": "string"}
 	}
 	within = append(within, kind)
 	switch value := reflect.Zero(kind); {
@@ -55,11 +59,18 @@ func schemaOf(kind reflect.Type, within []reflect.Type) Schema {
 	panic(kind.String() + " has no JSON form")
 }
 
+func writesItself[Marshaler any](kind reflect.Type) bool {
+	return reflect.PointerTo(kind).Implements(reflect.TypeFor[Marshaler]())
+}
+
 func schemaOfStruct(kind reflect.Type, within []reflect.Type) Schema {
 	properties, required := map[string]Schema{}, []string{}
 	for _, field := range reflect.VisibleFields(kind) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !field.IsExported() || field.Anonymous || name == "-" {
+		// The fields of an embedded struct stay within it if it has a name.
+		outerName, _, _ := strings.Cut(kind.Field(field.Index[0]).Tag.Get("json"), ",")
+		isNested := len(field.Index) > 1 && outerName != ""
+		if !field.IsExported() || field.Anonymous && name == "" || isNested || name == "-" {
 			continue
 		}
 		if name == "" {
@@ -70,7 +81,7 @@ func schemaOfStruct(kind reflect.Type, within []reflect.Type) Schema {
 			property["description"] = description
 		}
 		if choices, ok := field.Tag.Lookup("enum"); ok {
-			property["enum"] = strings.Split(choices, ",")
+			property.limitTo(strings.Split(choices, ","))
 		}
 		properties[name] = property
 		if field.Type.Kind() != reflect.Pointer && !strings.Contains(options, "omit") {
@@ -80,9 +91,31 @@ func schemaOfStruct(kind reflect.Type, within []reflect.Type) Schema {
 	return Schema{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
 }
 
+// limitTo puts the choices on the values within any lists and pointers.
+func (s Schema) limitTo(choices []string) {
+	if items, ok := s["items"].(Schema); ok {
+		items.limitTo(choices)
+		return
+	}
+	if options, ok := s["anyOf"].([]Schema); ok {
+		options[0].limitTo(choices)
+		return
+	}
+	values := make([]any, len(choices))
+	for index, choice := range choices {
+		values[index] = choice
+		if s["type"] == "integer" || s["type"] == "number" {
+			values[index] = json.Number(choice)
+		}
+	}
+	s["enum"] = values
+}
+
 func parse[T any](text, path string) (value T, err error) {
 	var loose any
-	if err = json.Unmarshal([]byte(text), &loose); err == nil {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err = decoder.Decode(&loose); err == nil {
 		err = SchemaOf[T]().check(loose, path)
 	}
 	if err == nil {
@@ -91,12 +124,16 @@ func parse[T any](text, path string) (value T, err error) {
 	return value, err
 }
 
-// check finds what encoding/json lets pass: a missing or unknown field, and a string that is no choice.
+// check finds what encoding/json lets pass: a null, a missing or unknown field, and a value that is no choice.
 func (s Schema) check(value any, path string) error {
-	if choices, ok := s["enum"].([]string); ok && value != nil && !slices.Contains(choices, fmt.Sprint(value)) {
+	if kind, ok := s["type"]; ok && value == nil {
+		return fmt.Errorf("%s must be of type %s, not null", path, kind)
+	}
+	isValue := func(choice any) bool { return fmt.Sprint(choice) == fmt.Sprint(value) }
+	if choices, ok := s["enum"].([]any); ok && !slices.ContainsFunc(choices, isValue) {
 		return fmt.Errorf("%s must be one of %q", path, choices)
 	}
-	if options, ok := s["anyOf"].([]Schema); ok {
+	if options, ok := s["anyOf"].([]Schema); ok && value != nil {
 		return options[0].check(value, path)
 	}
 	items, _ := value.([]any)
@@ -120,25 +157,12 @@ func (s Schema) check(value any, path string) error {
 			inner, _ = s["additionalProperties"].(Schema)
 		} else if !isKnown {
 			return fmt.Errorf("%s.%s is unknown", path, name)
+		} else if field == nil && !slices.Contains(required, name) {
+			continue
 		}
 		if err := inner.check(field, path+"."+name); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func asJSON(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n"), err
-}
-
-func asText(value any) (string, error) {
-	if text, ok := value.(string); ok {
-		return text, nil
-	}
-	return asJSON(value)
 }

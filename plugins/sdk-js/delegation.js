@@ -2,6 +2,7 @@
 
 import { toolbox } from "#host";
 import { failed, hostError } from "./errors.js";
+import { asText } from "./json.js";
 import { jsonSchema, parse } from "./schema.js";
 
 /** @typedef {import("./index.js").Delegation} Delegation @typedef {import("./index.js").Shape} Shape */
@@ -28,9 +29,9 @@ export function delegateAll(tasks, shape) {
 }
 
 /** @type {(report: any, shape?: Shape) => unknown} */
-function answer({ status, agent_selector, error, child_text, output }, shape) {
+function answer({ status, agent_selector, error, child_text, is_cut, output }, shape) {
   if (status !== "completed") throw failed(`${agent_selector} did not complete (${status}): ${error}`);
-  if (!shape) return child_text ?? JSON.stringify(output);
+  if (!shape && child_text !== undefined && !is_cut) return child_text;
   if (output === undefined) throw hostError("TOO_LARGE", "the child's answer is too large; ask for less");
-  return parse(shape, output, "answer", failed);
+  return shape ? parse(shape, output, "answer", failed) : asText(output);
 }

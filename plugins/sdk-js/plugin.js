@@ -2,11 +2,9 @@
 
 import { declaration } from "#host";
 import { failed, invalidArguments } from "./errors.js";
+import { asText, toJson } from "./json.js";
 import { stockLoop } from "./loop.js";
 import { jsonSchema, parse } from "./schema.js";
-
-/** @param {unknown} value */
-const asText = (value) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
 
 /** @type {typeof import("./index.js").tool} */
 export const tool = (definition) => /** @type {any} */ (definition);
@@ -38,7 +36,7 @@ export function plugin(definition) {
     run: (task) => reported(async () => {
       if (!run) return stockLoop(task);
       const answer = await run(task);
-      return output ? JSON.stringify(answer) : asText(answer);
+      return output ? toJson(answer) : asText(answer);
     }),
   };
 }
@@ -46,7 +44,13 @@ export function plugin(definition) {
 /** @type {(tool: import("./index.js").Tool, values: unknown) => Promise<import("./index.js").Content>} */
 async function callTool({ parameters = {}, run }, values) {
   const result = /** @type {any} */ (await run(parse(parameters, values, "arguments", invalidArguments)));
-  return Array.isArray(result?.images) && typeof result.text === "string" ? result : { text: asText(result), images: [] };
+  return isContent(result) ? result : { text: asText(result), images: [] };
+}
+
+/** @param {any} result */
+function isContent(result) {
+  const hasImages = Array.isArray(result?.images) && result.images.every((/** @type {any} */ image) => image?.mediaType);
+  return hasImages && typeof result.text === "string" && Object.keys(result).length === 2;
 }
 
 /**

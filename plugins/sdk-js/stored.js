@@ -2,6 +2,7 @@
 
 import * as host from "#host";
 import { failed } from "./errors.js";
+import { toJson } from "./json.js";
 import { parse } from "./schema.js";
 
 /** @type {typeof import("./index.js").settings} */
@@ -15,7 +16,7 @@ export const state = {
     if (text === undefined) return undefined;
     return shape ? parse(shape, JSON.parse(text), key, failed) : JSON.parse(text);
   },
-  set: (key, value) => host.state.set(key, JSON.stringify(value ?? null)),
+  set: (key, value) => host.state.set(key, toJson(value ?? null)),
   delete: (key) => host.state.delete(key),
   keys: (prefix = "") => host.state.keys(prefix),
 };

@@ -1,6 +1,7 @@
 // A fake host, which answers the imports and `fetch` in a unit test under Node.
 
 import { hostError } from "./errors.js";
+import { asText } from "./json.js";
 
 /**
  * A call that it has no answer for is an error. An answer that is not text is sent as JSON.
@@ -34,9 +35,6 @@ export function fakeHost(contents = {}) {
   };
   return (host = { ...empty(), ...contents });
 }
-
-/** @param {unknown} value */
-const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
 /** @param {unknown} value */
 const asBytes = (value) => (value instanceof Uint8Array ? value : new TextEncoder().encode(asText(value)));
@@ -84,6 +82,9 @@ export const toolbox = {
   call: (calls) =>
     calls.map((call) => {
       const { prompt, output_schema } = JSON.parse(call.arguments);
+      if (call.name === "subagent" && host.children.length === 0) {
+        return { callId: call.id, output: { tag: "err", val: { code: "NOT_FOUND", message: "the fake host has nothing for `children`" } } };
+      }
       const answer = call.name === "subagent" ? next(prompt, "children") : unanswered(call.name);
       const report = output_schema ? { output: JSON.parse(answer) } : { child_text: answer };
       return { callId: call.id, output: { tag: "ok", val: { text: JSON.stringify({ status: "completed", ...report }), images: [] } } };

@@ -109,6 +109,14 @@ fn children_and_replies_come_back_typed_and_one_failure_loses_no_other() {
 }
 
 #[test]
+fn an_answer_that_was_cut_is_an_error_to_the_plugin_that_asked_for_it() {
+    let project = with_keeper("", "");
+    project.file("long", format!("{}\n", "word ".repeat(100)).repeat(60));
+    let task = format!("delegate {}", prompt(&[&[read("long")], &[read("long")], &[read("long")]]));
+    assert_has!(Report::of(&project.results(&[order("keeper", &task)])[0]).error, "answer is too large");
+}
+
+#[test]
 fn the_budget_that_is_left_falls_and_repeats_on_resume() {
     let project = with_keeper("limits: {max_tokens: 500000}", "limits: {max_steps: 7}");
     project.run(&[&[order("keeper", "budget")]]).exits(3);

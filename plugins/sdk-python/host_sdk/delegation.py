@@ -53,8 +53,14 @@ def answer(result: ToolResult, returns: Any) -> Any:
     report = json.loads(result.output.value.text)
     if report["status"] != "completed":
         return failed(f"{report['agent_selector']} did not complete ({report['status']}): {report.get('error')}")
-    if returns is str:
-        return report["child_text"] if "child_text" in report else dumps(report["output"])
+    if returns is str and "child_text" in report and not report.get("is_cut"):
+        return report["child_text"]
     if "output" not in report:
         return Err(Error("TOO_LARGE", "the child's answer is too large; ask for less"))
-    return convert(returns, report["output"])
+    output = report["output"]
+    if returns is str:
+        return output if isinstance(output, str) else dumps(output)
+    try:
+        return convert(returns, output)
+    except ValueError as error:
+        return failed(f"the child's answer does not fit: {error}")

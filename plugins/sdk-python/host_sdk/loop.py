@@ -50,5 +50,5 @@ def ask_model(system: str, prompt: str, returns: Any = str) -> Any:
 
 
 def without_fence(reply: str) -> str:
-    block = re.fullmatch(r"```.*?\n(.*)```", reply.strip(), re.DOTALL)
+    block = re.fullmatch(r"```[^\n]*\n(.*)```", reply.strip(), re.DOTALL)
     return block[1] if block else reply

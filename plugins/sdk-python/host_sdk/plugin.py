@@ -13,7 +13,7 @@ from wit_world.imports.types import Content, ToolSpec
 from .errors import invalid_arguments
 from .loop import stock_loop
 from .schema import Schema, mismatch, schema_of, schema_of_function
-from .values import convert, dumps, load
+from .values import convert, dumps, dumps_answer, load
 
 Function = TypeVar("Function", bound=Callable[..., object])
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Plugin(Generic[Settings]):
     def start(self, task: Task) -> str:
         answer = self._run(task)
         if self._returns is not str:
-            return dumps(answer)
+            return dumps_answer(answer)
         if not isinstance(answer, str):
             raise TypeError(f"run returned a {type(answer).__name__}; return a str, or give it a return type")
         return answer

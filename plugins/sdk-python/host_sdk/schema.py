@@ -44,7 +44,9 @@ def schema_of(hint: Any) -> Schema:
         return {"anyOf": [schema_of(option) for option in arguments]}
     if origin is Literal or isinstance(hint, type) and issubclass(hint, Enum):
         choices = list(arguments or (member.value for member in hint))
-        return {"type": JSON_TYPES[type(choices[0])], "enum": choices}
+        kinds = dict.fromkeys(JSON_TYPES[type(choice)] for choice in choices)
+        options = [{"type": kind, "enum": [own for own in choices if JSON_TYPES[type(own)] == kind]} for kind in kinds]
+        return options[0] if len(options) == 1 else {"anyOf": options}
     if hint in (date, datetime):
         return {"type": "string", "format": "date" if hint is date else "date-time"}
     if hint in (Any, object):
@@ -78,7 +80,7 @@ def mismatch(value: Any, schema: Schema, path: str) -> str | None:
     if "anyOf" in schema:
         faults = [mismatch(value, option, path) for option in schema["anyOf"]]
         return faults[0] if all(faults) else None
-    found = JSON_TYPES[type(value)]
+    found = "integer" if isinstance(value, float) and value.is_integer() else JSON_TYPES[type(value)]
     if found != schema["type"] and (found, schema["type"]) != ("integer", "number"):
         return f"{path} must be of type {schema['type']}, not {found}"
     if "enum" in schema and value not in schema["enum"]:

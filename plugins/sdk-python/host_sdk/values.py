@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from contextlib import suppress
 from datetime import date, datetime
 from enum import Enum
 from types import UnionType
@@ -12,6 +13,17 @@ from .schema import mismatch, schema_of
 
 def dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, default=plain)
+
+
+def dumps_answer(value: object) -> str:
+    """The host holds an answer to its schema, where a time has a zone."""
+
+    def zoned(part: object) -> object:
+        if isinstance(part, datetime) and part.tzinfo is None:
+            raise ValueError(f"the time {part} in the answer has no zone; give it one, as datetime.now(UTC) does")
+        return plain(part)
+
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=zoned)
 
 
 def plain(value: Any) -> object:
@@ -37,7 +49,11 @@ def convert(hint: Any, value: Any) -> Any:
     if origin is Annotated:
         return convert(arguments[0], value)
     if origin in (Union, UnionType):
-        return convert(next(option for option in arguments if not mismatch(value, schema_of(option), "")), value)
+        *others, last = (option for option in arguments if not mismatch(value, schema_of(option), ""))
+        for option in others:
+            with suppress(ValueError):
+                return convert(option, value)
+        return convert(last, value)
     if origin is list:
         return [convert(arguments[0], item) for item in value]
     if origin is dict:
@@ -47,4 +63,4 @@ def convert(hint: Any, value: Any) -> Any:
     if is_typeddict(hint) or dataclasses.is_dataclass(hint):
         hints = get_type_hints(hint)
         return hint(**{name: convert(hints[name], item) for name, item in value.items()})
-    return hint(value) if isinstance(hint, type) and issubclass(hint, Enum) else value
+    return hint(value) if hint is int or isinstance(hint, type) and issubclass(hint, Enum) else value

@@ -35,10 +35,13 @@ pub fn delegate_for<T: JsonSchema + DeserializeOwned>(task: Delegation) -> Resul
 
 /// Runs the tasks side by side, and gives a result for each, in their order.
 pub fn delegate_all(tasks: impl IntoIterator<Item = Delegation>) -> Vec<Result<String>> {
-    let text = |report: Value| {
-        report["child_text"].as_str().map_or_else(|| report["output"].to_string(), Into::into)
+    let text = |report: Value| match report.get("child_text").or(report.get("output")) {
+        Some(answer) if report["is_cut"] != true => {
+            Ok(answer.as_str().map_or_else(|| answer.to_string(), Into::into))
+        }
+        _ => Err(too_large()),
     };
-    reports(tasks.into_iter()).map(|report| report.map(text)).collect()
+    reports(tasks.into_iter()).map(|report| text(report?)).collect()
 }
 
 /// The same for answers of type `T`.
@@ -48,11 +51,15 @@ pub fn delegate_all_for<T: JsonSchema + DeserializeOwned>(
     let schema: Value = json::parse(&json::schema::<T>(), "the schema").unwrap_or_default();
     let output = |report: Value| match report.get("output") {
         Some(output) => json::parse(&output.to_string(), "the child's answer"),
-        None => Err(Error::too_large("the child's answer is too large; ask for less")),
+        None => Err(too_large()),
     };
     reports(tasks.into_iter().map(|task| task.with("output_schema", schema.clone())))
         .map(|report| output(report?))
         .collect()
+}
+
+fn too_large() -> Error {
+    Error::too_large("the child's answer is too large; ask for less")
 }
 
 fn reports<Tasks: Iterator<Item = Delegation>>(

@@ -29,6 +29,9 @@ pub struct ChildReport<'a> {
     output: Option<&'a Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     child_text: Option<String>,
+    /// So that no program takes part of an answer for the whole.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_cut: bool,
     /// What its reader takes on.
     #[serde(skip)]
     pub labels: Labels,
@@ -58,6 +61,7 @@ impl<'a> ChildReport<'a> {
             has_worktree_to_merge: false,
             output,
             child_text: output.is_none().then(|| child_text(outcome, max_bytes)),
+            is_cut: output.is_none() && outcome.text.len() > max_bytes,
             labels: labels.through(format_args!("child {}", run.name())),
         };
         if run.options.is_sealed { report.sealed() } else { report }
@@ -75,6 +79,7 @@ impl<'a> ChildReport<'a> {
             worktree: None,
             has_worktree_to_merge: self.worktree.is_some_and(|worktree| worktree.path.is_some()),
             child_text: None,
+            is_cut: false,
             labels: if self.output.is_some_and(shows_values) {
                 self.labels.only_private()
             } else {

@@ -1,6 +1,7 @@
 use host_sdk::{Plugin, Result, workspace};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct CountWords {
     /// The file, relative to the workspace.
     path: String,
