@@ -76,10 +76,13 @@ await play({
 
   async legibleRequests(open) {
     const [family, persian] = ["👨‍👩‍👧 ❤️", "می‌خواهم"];
-    await asked("Plan", [call("enter_plan_mode", {})], [call("exit_plan_mode", { plan: "# Steps\n- Read\n- Write\n" })]);
+    await asked("Plan", [call("enter_plan_mode", {})], [call("exit_plan_mode", { plan: "# Steps\n- Read\n- Write &#x202e;hs.a\n" })]);
     await asked("Text", [write("text.txt", `${family}\r\n${persian}\r\nif admin\u202e\u200b\r\n`)]);
+    await asked("Script", [write("run.sh", "#!/bin/sh\r\necho\n")]);
     const page = await open("inbox");
     await card(page, "Steps").getByRole("listitem").nth(1).waitFor();
+    assert.equal(await card(page, "Steps").getByRole("listitem").nth(1).innerText(), "Write \\u{202e}hs.a");
+    assert.deepEqual(await card(page, "run.sh").locator(".added").allInnerTexts(), ["+#!/bin/sh\\r", "+echo"]);
     assert.equal(await card(page, "Steps").locator(".removed").count(), 0);
     assert.deepEqual(await card(page, "text.txt").locator(".added").allInnerTexts(), [`+${family}`, `+${persian}`, "+if admin\\u{202e}\\u{200b}"]);
     await checkScreen(page);

@@ -72,12 +72,13 @@ export class Composer {
   /** @param {(text: string) => Promise<unknown>} send */
   #submit(send) {
     const text = this.#text;
+    const files = this.#files;
     if (!text.trim()) return;
     this.#action.run(async () => {
       await send(text.toWellFormed());
-      // What was typed meanwhile is the next message.
+      // What was typed or attached meanwhile is the next message.
       this.#write(this.#text.startsWith(text) ? this.#text.slice(text.length) : this.#text);
-      this.#files = [];
+      this.#files = this.#files.filter((file) => !files.includes(file));
     });
   }
 

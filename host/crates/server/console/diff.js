@@ -28,7 +28,7 @@ export class Diff {
    */
   constructor(key, text) {
     this.#key = `diff ${key}`;
-    this.#lines = visible(text).replace(/\n$/, "").split("\n");
+    this.#lines = visible(withOddLineEnds(text)).replace(/\n$/, "").split("\n");
     this.#missingBytes = this.#lines.reduce((sum, line) => sum + Number(GAP.exec(line)?.[1] ?? 0), 0);
   }
 
@@ -45,6 +45,15 @@ export class Diff {
     const rest = (start || gap) && h("p.notice", { "data-status": "waiting" }, start, gap, warning);
     return [this.#view, rest, more];
   }
+}
+
+/**
+ * Spells out each CR, unless all lines have one. Else a change of line ends would show as no change.
+ * @param {string} diff
+ */
+function withOddLineEnds(diff) {
+  const isPlain = (/** @type {string} */ line) => KINDS[line[0]] && !/^(---|\+\+\+) /.test(line) && !line.endsWith("\r");
+  return diff.split("\n").some(isPlain) ? diff.replaceAll("\r\n", "\\r\n") : diff;
 }
 
 /** Takes the lines in order. Only those within a hunk are painted, so a list in a commit's message is not. */

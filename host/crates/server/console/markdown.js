@@ -9,7 +9,7 @@ import { button, table } from "./widgets.js";
  * @typedef {{type: string, children: Node[], level?: number, language?: string | null, start?: number | null,
  *   checked?: boolean, alignments?: string[], url?: string}} Element
  * @typedef {string | Element} Node
- * @typedef {{wanted: string, parsed?: string, view?: import("./dom.js").View}} Slot
+ * @typedef {{wanted: string, isJudged: boolean, parsed?: string, view?: import("./dom.js").View}} Slot
  */
 
 /** @type {Record<string, string>} */
@@ -26,9 +26,10 @@ let isParsing = false;
  * While a text grows, its last tree stays until the next has come.
  * @param {string} key Unique on the page.
  * @param {string} text
+ * @param {{isJudged?: boolean}} options In what a person judges, even an entity hides no character.
  */
-export function markdown(key, text) {
-  const slot = slots.get(key) ?? { wanted: text };
+export function markdown(key, text, { isJudged = false } = {}) {
+  const slot = slots.get(key) ?? { wanted: text, isJudged };
   slots.set(key, slot);
   slot.wanted = text;
   if (text.length > MAX_CHARS) slot.view = undefined;
@@ -52,7 +53,10 @@ async function parseAll() {
   try {
     /** @type {{trees: Node[][]}} */
     const { trees } = await post("markdown", { texts: texts.map((text) => text.toWellFormed()) });
-    batch.forEach((slot, index) => Object.assign(slot, { parsed: texts[index], view: h("div.markdown", {}, trees[index].map(view)) }));
+    for (const [index, slot] of batch.entries()) {
+      const tree = slot.isJudged ? trees[index].map(spelledOut) : trees[index];
+      Object.assign(slot, { parsed: texts[index], view: h("div.markdown", {}, tree.map(view)) });
+    }
     redraw();
     await sleep(Math.max(50, (MAX_CHARS - room) / 500));
   } catch {
@@ -61,6 +65,14 @@ async function parseAll() {
   }
   isParsing = false;
   redraw();
+}
+
+/**
+ * @param {Node} node
+ * @returns {Node}
+ */
+function spelledOut(node) {
+  return typeof node === "string" ? visible(node) : { ...node, children: node.children.map(spelledOut) };
 }
 
 /**

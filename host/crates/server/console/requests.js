@@ -162,7 +162,7 @@ class Card {
     if (!detail) return null;
     if (format === "diff") return (this.#diff ??= new Diff(id, detail)).view("A decision covers all of it.");
     if (format !== "markdown") return code(detail);
-    return [h("div.plan", { tabindex: 0 }, markdown(id, visible(detail))), fold(".source", `${id} source`, "As it was written", () => code(detail))];
+    return [h("div.plan", { tabindex: 0 }, markdown(id, visible(detail), { isJudged: true })), fold(".source", `${id} source`, "As it was written", () => code(detail))];
   }
 
   #submit() {

@@ -109,6 +109,7 @@ export class Watch {
     const root = await get(`runs/${this.id}`).catch((error) => {
       throw error.status === 404 ? new ApiError(404, { error: `There is no run ${this.id} that you may see. It may be another user's.` }) : error;
     });
+    const hasMoved = this.#isStale || root.status !== this.root?.status || root.updated_ms !== this.root.updated_ms;
     this.#isStale = true;
     this.root = root;
     this.nodes = new Map(nodesOf(root).map((node) => [node.run.run_id, node]));
@@ -118,7 +119,7 @@ export class Watch {
     await this.requests.update(root.interactions.map((asked) => ({ ...asked, run_id: this.id, title: root.description, user: root.user })));
     redraw();
     // The list takes a pass over the whole log.
-    if (!isActive(root) || Date.now() - this.#filesAt > 3000) {
+    if (isActive(root) ? Date.now() - this.#filesAt > 3000 : hasMoved) {
       this.files = await get(`runs/${this.id}/files`);
       this.#filesAt = Date.now();
     }
