@@ -207,13 +207,19 @@ fn schemas_and_values_follow_the_components_wit() {
         call("acme__read_file", json!({})),
         call("variable", json!({"name": "RETRIES"})),
         call("acme__variable", json!({"name": "HOME"})),
+        echo(json!({"main-shape": {"circle": 1e39}})),
+        echo(json!({"main-shape": {"point": 5}})),
+        echo(json!({"main-shape": "point", "main_shape": {"circle": 1}})),
     ]);
     assert_eq!(serde_json::from_str::<Value>(&results[0]).unwrap(), drawing);
     assert_has!(results[1], r#"{"circle":0.1}"#, r#""check":"err""#);
     assert_has!(results[2], "INVALID_ARGUMENTS", "arguments.drawing.main-shape.path[0][0]");
     assert_has!(results[3], "did you mean `metre`?");
     assert_has!(results[4], "arguments.path is missing");
-    assert_eq!(results[5..], ["3", "null"]);
+    assert_eq!(results[5..7], ["3", "null"]);
+    assert_has!(results[7], "circle must lie within");
+    assert_has!(results[8], "point takes no value");
+    assert_has!(results[9], "main-shape is given twice");
 
     let request = &project.mock.requests()[0];
     assert_eq!(request.tool("acme__write_file")["parameters"]["required"], json!(["path", "text"]));

@@ -22,7 +22,10 @@ fn from_json(kind: &Type, value: &Value, place: &str) -> Result<Val, String> {
         Type::S16 => Val::S16(scalar(value, place)?),
         Type::S32 => Val::S32(scalar(value, place)?),
         Type::S64 => Val::S64(scalar(value, place)?),
-        Type::Float32 => Val::Float32(scalar(value, place)?),
+        Type::Float32 => match scalar::<f32>(value, place)? {
+            number if number.is_finite() => Val::Float32(number),
+            _ => return Err(format!("{place} must lie within ±{:e}", f32::MAX)),
+        },
         Type::Float64 => Val::Float64(scalar(value, place)?),
         Type::Char => Val::Char(scalar(value, place)?),
         Type::String => Val::String(scalar(value, place)?),
@@ -67,7 +70,9 @@ pub fn fields(kinds: &[(String, Type)], value: &Value, place: &str) -> Result<Ve
         .collect::<Result<Vec<_>, String>>()?;
     let field = |(name, kind): &(String, Type)| {
         let place = format!("{place}.{name}");
-        let value = match given.iter().find(|(key, _)| key == name) {
+        let mut values = given.iter().filter(|(key, _)| key == name);
+        let value = match values.next() {
+            Some(_) if values.next().is_some() => return Err(format!("{place} is given twice")),
             Some((_, value)) => from_json(kind, value, &place)?,
             None if matches!(kind, Type::Option(_)) => Val::Option(None),
             None => return Err(format!("{place} is missing")),
@@ -102,6 +107,9 @@ fn case(kind: &Type, value: &Value, place: &str) -> Result<(String, Option<Box<V
     let cases = cases(kind);
     let name = choice(name, cases.iter().map(|(name, _)| name.as_str()), place)?;
     let kind = cases.into_iter().find(|(known, _)| *known == name).and_then(|(_, kind)| kind);
+    if kind.is_none() && !payload.is_null() {
+        return Err(format!("{place}.{name} takes no value; give the name alone"));
+    }
     let payload = kind.map(|kind| from_json(&kind, payload, &format!("{place}.{name}"))).transpose()?;
     Ok((name, payload.map(Box::new)))
 }
