@@ -159,3 +159,16 @@ fn output_stays_ignored_beside_a_change_in_a_submodule() {
     assert_has!(diff, "+source");
     assert_lacks!(diff, "+built");
 }
+
+#[test]
+fn a_folder_of_ignored_data_is_restored_whole_and_what_is_not_kept_is_counted() {
+    let project = repository();
+    project.file(".gitignore", "data/\nout/\n");
+    for number in 0..250 {
+        project.file(&format!("data/{number}"), "rows").file(&format!("out/{number}"), "old");
+    }
+    project.results(&[sh("rm -r data; for file in out/*; do echo new > $file; done")]);
+    let undone = project.host(&["runs", "undo", &project.last_run()]).exits(0);
+    assert_eq!(std::fs::read_dir(project.path("data")).unwrap().count(), 250);
+    assert_has!(undone.stderr, "out/", "50 deleted or overwritten files were not kept");
+}

@@ -15,8 +15,11 @@ use crate::built_folders::is_cache;
 use crate::git::Git;
 use crate::workspace::history::FileEvent;
 
-/// Of one command. More are most likely a build's.
-const MAX_IGNORED_KEPT: usize = 200;
+/// Of one command's ignored files. More that are overwritten are most likely a build's.
+const MAX_OVERWRITTEN_KEPT: usize = 200;
+const MAX_DELETED_KEPT: usize = 20_000;
+/// They must leave the history room for source files.
+const MAX_IGNORED_BYTES_KEPT: u64 = 256 << 20;
 
 impl ChangeSet {
     /// Keeps out git, and other processes' commands. This blocks.
@@ -32,7 +35,7 @@ impl ChangeSet {
     /// What `host runs undo` needs. Call it before [`Self::apply`]. This blocks.
     pub fn events(&self) -> Vec<FileEvent> {
         let Some(history) = self.workspace.history() else { return Vec::new() };
-        let at_risk = self.ignored_data_at_risk();
+        let (at_risk, lost) = self.ignored_data_at_risk();
         let (sources, output): (Vec<_>, Vec<_>) =
             self.steps.iter().partition(|step| step.class == Class::Source || at_risk.contains(step.path()));
         let mut events = Vec::new();
@@ -48,22 +51,42 @@ impl ChangeSet {
             events.push(history.changed(&self.top.join(path), before, after));
         }
         if !output.is_empty() {
-            events.push(FileEvent::Other(format!("files that git ignores: {}", names(output))));
+            let loss = if lost > 0 {
+                format!("; of those, {lost} deleted or overwritten files were not kept")
+            } else {
+                String::new()
+            };
+            events.push(FileEvent::Other(format!("files that git ignores: {}{loss}", names(output))));
         }
         events
     }
 
     /// The ignored files that it deletes or overwrites, such as a database. Git has no copy of those either.
-    fn ignored_data_at_risk(&self) -> BTreeSet<&Path> {
+    /// Also gives how many more there are, past the limits.
+    fn ignored_data_at_risk(&self) -> (BTreeSet<&Path>, usize) {
         let lower = self.lower();
         let mut caches = BTreeMap::new();
         let mut is_cache = |folder: &Path| {
             let is_tagged = || is_cache(folder, |mark| lower.join(folder).join(mark).exists());
             *caches.entry(folder.to_owned()).or_insert_with(is_tagged)
         };
-        let ignored = self.steps.iter().filter(|step| step.class == Class::Output).map(Step::path);
-        let data = ignored.filter(|path| !path.ancestors().any(&mut is_cache));
-        data.filter(|path| lower.join(path).symlink_metadata().is_ok()).take(MAX_IGNORED_KEPT).collect()
+        let (mut kept, mut lost) = (BTreeSet::new(), 0);
+        let (mut overwritten_room, mut deleted_room) = (MAX_OVERWRITTEN_KEPT, MAX_DELETED_KEPT);
+        let mut bytes = 0;
+        let ignored = self.steps.iter().filter(|step| step.class == Class::Output);
+        for step in ignored.filter(|step| !step.path().ancestors().any(&mut is_cache)) {
+            let Ok(old) = lower.join(step.path()).symlink_metadata() else { continue };
+            let is_deleted = matches!(step.operation, Operation::Remove | Operation::RemoveFolder);
+            let room = if is_deleted { &mut deleted_room } else { &mut overwritten_room };
+            if *room > 0 && bytes + old.len() <= MAX_IGNORED_BYTES_KEPT {
+                *room -= 1;
+                bytes += old.len();
+                kept.insert(step.path());
+            } else {
+                lost += usize::from(!old.is_dir());
+            }
+        }
+        (kept, lost)
     }
 
     /// Leaves its agent's labels on what it writes. Call it before [`Self::apply`]. This blocks.
