@@ -52,3 +52,16 @@ fn input_that_comes_too_late_is_no_success() {
     project.file("go", "");
     assert_has!(started.wait().exits(1).stderr, "the model never saw it");
 }
+
+#[test]
+fn a_task_whose_attachment_is_refused_reaches_no_model() {
+    let project = Project::new("");
+    project.file(".env", "KEY=1").file("../outside.txt", "mine");
+    for file in [".env", "../outside.txt"] {
+        assert_has!(
+            project.host(&["run", "-p", "Sum up", "--attach", file]).exits(1).stderr,
+            "can't be attached"
+        );
+    }
+    assert!(project.mock.requests().is_empty());
+}

@@ -106,10 +106,17 @@ impl Driver {
             .await
     }
 
-    /// Both the person and the model are told of a file that can't be attached.
+    /// Both the person and the model are told of a file that can't be attached. Outside a conversation, nobody
+    /// could put that right, so a file that is denied fails the run.
     async fn attach(&self, path: &str) -> Result<Content, Termination> {
         let gate = &self.agent.gate;
         let attached = CallError::split(gate.perform_for_operator(Attach(path.into()), |_| false).await)?;
+        if let Err(error) = &attached
+            && error.is(ErrorCode::Denied)
+            && self.agent.run.session.is_none()
+        {
+            return Err(Termination::Failed(format!("{path} can't be attached: {}", error.message)));
+        }
         Ok(attached.unwrap_or_else(|error| {
             gate.reporter.warn(format!("{path} is not attached: {}", error.message));
             let what = "A file could not be attached. If it is a document, a sub-agent may be able to read it at its path.";
