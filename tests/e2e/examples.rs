@@ -47,20 +47,20 @@ fn invoices_become_one_checked_workbook_and_a_chart() {
 #[test]
 fn three_shops_are_scraped_in_parallel_into_one_table() {
     let project = example("scrape");
-    let shops = ["north", "south", "west"].map(|shop| {
-        let html = project.text(&format!("shops/{shop}/index.html"));
-        Site::serve(move |_| page(&html))
-    });
-    for (shop, usual) in shops.iter().zip_eq(["127.0.0.1:8101", "127.0.0.1:8102", "127.0.0.1:8103"]) {
-        for file in ["agent.yaml", "script.yaml"] {
-            project.file(file, project.text(file).replace(usual, &shop.address.to_string()));
-        }
+    // Its three ports move to others below the range that the system hands out.
+    let ports = (2000 + std::process::id() % 1000).to_string();
+    for file in ["agent.yaml", "script.yaml", "run"] {
+        project.file(
+            file,
+            project.text(file).replace(":810", &format!(":{ports}")).replace("=810", &format!("={ports}")),
+        );
     }
-    project
-        .compiled("extractor")
-        .compiled("data-analyst")
-        .host(&["run", "agent.yaml", "-p", "Compare the prices"])
-        .exits(0);
+    let mut run = project.compiled("extractor").compiled("data-analyst").wrapped(
+        "bash",
+        &["-c", "HOST=$0 bash run"],
+        &[],
+    );
+    Started::new(run.env("PATH", path_with_tools())).wait().exits(0);
     assert_eq!(
         project.text("out/prices.csv"),
         "Item,cheapest,shop\nHinge,1.35,out/shops/west.csv\nOak plank,29.5,out/shops/south.csv\n"
