@@ -118,8 +118,9 @@ fn the_python_sdk_delegates_through_host_mcp_with_progress_questions_and_cancell
             "elicited": r#"["teal","Wrote 1 bytes to g."]"#,
         });
         assert_eq!(serde_json::from_str::<Value>(&seen).unwrap(), expected, "{revision}");
-        assert_eq!(project.json(&["runs", "list"])[0]["status"], "cancelled");
-        assert_eq!(project.host(&["runs", "audit"]).stdout.matches("relayed by the MCP client").count(), 2);
+        assert_eq!(project.json(&["runs", "list", "--store", "mcp.db"])[0]["status"], "cancelled");
+        let audit = project.host(&["runs", "audit", "--store", "mcp.db"]).stdout;
+        assert_eq!(audit.matches("relayed by the MCP client").count(), 2);
     }
 }
 

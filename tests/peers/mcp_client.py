@@ -9,7 +9,8 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.types import ElicitResult
 
 host, cache, mode, prompts = sys.argv[1], sys.argv[2], sys.argv[3], json.loads(sys.argv[4])
-server = StdioServerParameters(command=host, args=["mcp", "agent.yaml"], env={"XDG_CACHE_HOME": cache})
+args = ["mcp", "agent.yaml", "--store", "mcp.db"]
+server = StdioServerParameters(command=host, args=args, env={"XDG_CACHE_HOME": cache})
 seen = {"progress": [], "asked": []}
 
 

@@ -1,6 +1,8 @@
 //! The library's errors, with what to type next.
 
-use host::{Error, InteractionKind, StateError};
+use std::path::Path;
+
+use host::{Error, InteractionKind, RunId, Runs, StateError};
 
 pub fn explain(error: &Error) -> String {
     match error {
@@ -9,6 +11,14 @@ pub fn explain(error: &Error) -> String {
         Error::Store(error) if error.is_permanent() => format!("{error}, or choose another with --store"),
         _ => error.to_string(),
     }
+}
+
+/// As it is typed in this folder.
+pub fn resume_command(id: &RunId, runs: &Runs) -> String {
+    let default = std::fs::canonicalize(".host/runs.db").ok();
+    let other = runs.path().filter(|path| default.as_deref() != Some(path)).map(Path::to_string_lossy);
+    let flag = other.map(|path| format!(" --store {}", shlex::try_quote(&path).unwrap_or_default()));
+    format!("host resume {id}{}", flag.unwrap_or_default())
 }
 
 fn explain_state(error: &StateError) -> String {

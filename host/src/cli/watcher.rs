@@ -9,6 +9,7 @@ use host::*;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::Exit;
+use super::advice::resume_command;
 use super::ask::{Terminal, describe, describe_rule};
 use super::options::{Global, TurnArgs};
 use super::output::{note, note_as_is, print, print_json, quoted};
@@ -167,13 +168,7 @@ impl Watcher {
 
 /// Says why a run did not complete, and the exact command that takes it further.
 pub fn explain(id: &RunId, outcome: &Outcome, runs: &Runs) -> Exit {
-    let store =
-        runs.path().filter(|path| std::fs::canonicalize(".host/runs.db").ok().as_deref() != Some(path));
-    let store = store
-        .map(|path| path.to_string_lossy())
-        .map(|path| format!(" --store {}", shlex::try_quote(&path).unwrap_or_default()));
-    let resume = format!("host resume {id}{}", store.unwrap_or_default());
-
+    let resume = resume_command(id, runs);
     for interaction in &outcome.interactions {
         let which = if outcome.interactions.len() > 1 {
             format!(" --interaction {}", interaction.id)

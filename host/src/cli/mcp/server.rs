@@ -18,6 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use super::forms::{self, question};
 use crate::cli::Exit;
+use crate::cli::advice::resume_command;
 use crate::cli::output::note;
 
 const RELAYED: &str = "relayed by the MCP client's model";
@@ -212,14 +213,16 @@ impl Server {
         AnswerArguments { run_id, interaction, answer, approve, reason }: AnswerArguments,
         context: &RequestContext<RoleServer>,
     ) -> Result<(RunId, Outcome), Error> {
-        self.open_interactions(&run_id).await?;
-        if let Some(outcome) =
-            self.runner.runs()?.outcome(&run_id).await?.filter(|outcome| !outcome.resumable)
-        {
+        let open = self.open_interactions(&run_id).await?;
+        let runs = self.runner.runs()?;
+        if let Some(outcome) = runs.outcome(&run_id).await?.filter(|outcome| !outcome.resumable) {
             return Ok((run_id, outcome));
         }
         if approve == Some(true) && !self.relays_approvals {
-            let command = format!("host resume {run_id} --approve");
+            let meant = open.iter().find(|asked| Some(&asked.id) == interaction.as_ref());
+            let which = meant.map(|asked| format!(" --interaction {}", asked.id));
+            let command =
+                format!("{}{} --approve", resume_command(&run_id, &runs), which.unwrap_or_default());
             let folder = std::env::current_dir().unwrap_or_default();
             return Err(Error::Request(format!(
                 "only the user can approve. Ask them to run `{command}` in {}, and then call `{RESUME}` with only `run_id`",
@@ -238,7 +241,6 @@ impl Server {
         answer: Option<Answer>,
         reason: Option<&str>,
     ) -> Result<Run, Error> {
-        self.open_interactions(run).await?;
         let mut resume = Resume::default();
         resume.reason =
             reason.filter(|_| answer.as_ref().is_some_and(|answer| !answer.is_rejection())).map(Into::into);
