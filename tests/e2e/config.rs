@@ -325,5 +325,7 @@ fn a_setting_that_could_not_do_what_it_seems_to_is_pointed_out() {
 fn a_slip_in_a_file_that_names_a_store_leads_to_no_other() {
     let project = Project::new("session: {path: c/runs.db}\nlimts: {}");
     assert_has!(project.host(&["users", "add", "ann"]).exits(2).stderr, "limts");
+    std::fs::write(project.path("agent.yaml"), b"# Caf\xe9\nsession: {path: c/runs.db}").unwrap();
+    assert_has!(project.host(&["users", "add", "ann"]).exits(2).stderr, "save the file as UTF-8");
     assert!(!project.has(".host"));
 }

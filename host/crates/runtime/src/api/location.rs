@@ -30,7 +30,7 @@ impl Location {
     pub fn named(given: Option<PathBuf>) -> Result<Self, ConfigError> {
         let file = Path::new("agent.yaml");
         // A slip elsewhere in the file must not lead to another store than the one that it names.
-        let may_name_one = given.is_none() && Source::read(file).is_ok_and(|source| has_session(&source));
+        let may_name_one = given.is_none() && file.exists() && has_session(&Source::read(file)?);
         let config = may_name_one.then(|| AgentConfig::root(file)).transpose()?;
         Self::of(given, config.as_ref(), &Env::default())
     }
