@@ -1,4 +1,4 @@
-//! Makes an empty SQLite store. To copy it takes a fifth of the time that its migrations do.
+//! Makes an empty SQLite store. To copy it is faster than to run its migrations.
 
 use std::path::PathBuf;
 use std::{env, fs};

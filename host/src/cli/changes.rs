@@ -15,9 +15,9 @@ pub async fn diff(runs: &Runs, id: &RunId, global: &Global) -> Result<()> {
     if global.json {
         return Ok(print_json(&changes)?);
     }
+    // A saved diff must keep the line ends, to apply.
+    let line_end = if io::stdout().is_terminal() { "\\r\n" } else { "\r\n" };
     for file in &changes.files {
-        // A saved diff must keep the line ends, to apply.
-        let line_end = if io::stdout().is_terminal() { "\\r\n" } else { "\r\n" };
         stream_as_is(&file.diff.split("\r\n").map(visible).collect::<Vec<_>>().join(line_end))?;
         stream_as_is(if file.diff.ends_with('\n') { "" } else { "\n" })?;
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use host_core::flow::Labels;
 use host_core::types::{RunId, random_bytes};
-use host_store::{STEERING, Write};
+use host_store::{NewRun, STEERING, Write};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, StateError};
@@ -85,18 +85,18 @@ impl Runs {
     /// Leaves a message for a root run that is at rest, which reads it once it goes on. On PostgreSQL it may also be
     /// at work in another process.
     pub async fn leave_message(&self, id: &RunId, text: &str) -> Result<(), Error> {
-        self.row(id).await?;
+        let row = self.row(id).await?;
         match self.store.own_run(id).await? {
             Some(_ownership) => self.post(id, text).await,
-            None if self.store.cluster().is_some() => self.relay(id, text).await,
+            None if self.store.cluster().is_some() => self.relay(&row.run, text).await,
             None => Err(StateError::RunningElsewhere { run: id.clone() }.into()),
         }
     }
 
     /// Returns once the run's owner has taken the message, or this process has become the owner.
-    async fn relay(&self, id: &RunId, text: &str) -> Result<(), Error> {
-        let store = &self.store;
-        require_room(text, &store.inbox(&self.row(id).await?.run.agent_id()).await?)?;
+    async fn relay(&self, run: &NewRun, text: &str) -> Result<(), Error> {
+        let (store, id) = (&self.store, &run.id);
+        require_room(text, &store.inbox(&run.agent_id()).await?)?;
         let key = format!("{id}/{}", hex::encode(random_bytes::<8>()));
         store.record([Write::keep(
             STEERING,

@@ -32,7 +32,7 @@ impl ProfileBuilder {
         let output_schema =
             stored.as_ref().map_or_else(|| self.output_schema(), |stored| stored.output_schema.clone());
         let unusable = |cause| self.config.error(&["output_schema"], format!("`output_schema`: {cause}"));
-        let output = output_schema.map(OutputSchema::new).transpose().map_err(unusable)?;
+        let output = output_schema.clone().map(OutputSchema::new).transpose().map_err(unusable)?;
 
         let labels = Arc::new(AgentLabels::new(Labels::NONE));
         let (setup, prompt) = match stored {
@@ -40,7 +40,7 @@ impl ProfileBuilder {
             None => {
                 let reader = self.workspace.clone().labelling(&self.inherited.file_labels, &labels);
                 let mut prompt = self.prompt(&reader, output.as_ref());
-                (self.new_setup(&mut prompt)?, prompt)
+                (self.new_setup(&mut prompt, output_schema)?, prompt)
             }
         };
 
@@ -190,7 +190,11 @@ impl ProfileBuilder {
             .collect()
     }
 
-    fn new_setup(&self, prompt: &mut SystemPromptBuilder) -> Result<StoredProfile, ConfigError> {
+    fn new_setup(
+        &self,
+        prompt: &mut SystemPromptBuilder,
+        output_schema: Option<Value>,
+    ) -> Result<StoredProfile, ConfigError> {
         let (config, project, grant) = (&self.config, &self.inherited.project, self.workspace.grant());
         let environment =
             Environment::now(grant, self.is_root.then_some(&project.commands.git), self.speaker.clone());
@@ -207,7 +211,7 @@ impl ProfileBuilder {
             thinking: self.narrowing.thinking,
             first_model: None,
             is_member: self.narrowing.team.is_some(),
-            output_schema: self.output_schema(),
+            output_schema,
             tools: self.tools(),
             launch: self.is_root.then(|| LaunchOptions { skills, ..project.launch.clone() }),
             system: prompt.system(),

@@ -145,9 +145,10 @@ impl Channel {
         }
         changes.extend(pending.as_ref().map(PendingMessage::change));
         changes.extend(address.as_ref().map(|chat| self.places(peer).reached_at(chat)));
-        // Made anew, so that its age is that of its last message.
-        changes.push(Change::discard(RECENT, &recent_key));
-        changes.extend((!recent.is_empty()).then(|| Change::keep(RECENT, recent_key, &recent)));
+        changes.push(match recent.is_empty() {
+            true => Change::discard(RECENT, recent_key),
+            false => Change::keep(RECENT, recent_key, &recent),
+        });
         Ok(pending)
     }
 }

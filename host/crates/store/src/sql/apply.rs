@@ -90,7 +90,7 @@ pub fn apply(db: &mut dyn Statements, write: &Write, now: i64) -> SqlResult<()> 
         }
         Write::Record { kind, key, body: Some(body) } => {
             let sql = "INSERT INTO records (kind, key, at, body) VALUES (?, ?, ?, ?)
-                       ON CONFLICT (kind, key) DO UPDATE SET body = excluded.body";
+                       ON CONFLICT (kind, key) DO UPDATE SET at = excluded.at, body = excluded.body";
             db.add(sql, values![&**kind, key, now, body])
         }
         Write::Record { kind, key, body: None } => {
