@@ -167,6 +167,15 @@ fn the_hosts_git_runs_no_hook_monitor_or_driver() {
 }
 
 #[test]
+fn what_a_package_manager_installed_keeps_no_worktree() {
+    let project = repository();
+    project.file(".gitignore", "env\nnode_modules\n").commit();
+    let work = [write("a", "two\n"), write("env/pyvenv.cfg", ""), write("node_modules/m/index.js", "")];
+    assert_has!(project.run(&[&[isolated("fix", &work)], &[merge("fix")]]).results()[1], "Merged fix");
+    assert_eq!((project.git(&["worktree", "list"]).lines().count(), &*project.text("a")), (1, "two\n"));
+}
+
+#[test]
 fn a_worktree_with_an_ignored_file_or_a_detached_commit_is_kept_and_reported() {
     let project = repository();
     project.file(".gitignore", "*.log\n").commit();
