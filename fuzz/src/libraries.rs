@@ -4,7 +4,8 @@
 use std::panic::{self, UnwindSafe};
 use std::sync::Once;
 
-const LIBRARIES: [&str; 4] = ["/calamine-", "/ssfmt-", "/parquet-", "/hayro-"];
+/// Only `parquet` slices `bytes`.
+const LIBRARIES: [&str; 5] = ["/calamine-", "/ssfmt-", "/parquet-", "/bytes-", "/hayro-"];
 
 /// A panic anywhere else still stops the fuzzer.
 pub fn unless_they_panic<T>(read: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
