@@ -3,8 +3,6 @@
 //! A literal that is compared with a column is read as that column's cells were, so `'25/03/2024'` finds its date. An
 //! operand that needs to be a number, and may not be one, is [watched](crate::operands).
 
-use std::collections::HashMap;
-
 use office::table::{Cell, Type};
 use turso_core::{WalkControl, walk_expr_mut};
 use turso_parser::ast::{
@@ -19,8 +17,6 @@ use crate::operands::{self, Use};
 
 #[derive(Default)]
 pub struct Rewriter {
-    /// The files' tables, and the steps of a `WITH`.
-    tables: HashMap<String, Columns>,
     scope: Scope,
     pub notes: Vec<String>,
 }
@@ -29,24 +25,17 @@ impl Rewriter {
     pub fn declare(&mut self, table: &str, columns: Vec<(String, Facts)>) {
         let columns: Columns =
             columns.into_iter().map(|(name, facts)| (name.to_lowercase(), facts)).collect();
-        self.scope.know(&columns);
-        self.tables.insert(table.to_lowercase(), columns);
+        self.scope.add_file(table.to_lowercase(), columns);
     }
 
     /// Gives what is known of its result's columns.
     pub fn select(&mut self, select: &mut Select) -> Columns {
+        let around = self.scope.clone();
         for step in select.with.iter_mut().flat_map(|with| &mut with.ctes) {
-            let renamed: Columns =
-                step.columns.iter().map(|column| (key(&column.col_name), Facts::default())).collect();
-            let is_renamed = !renamed.is_empty();
-            // A recursive step reads itself.
-            if is_renamed {
-                self.tables.insert(key(&step.tbl_name), renamed);
-            }
-            let columns = self.select(&mut step.select);
-            if !is_renamed {
-                self.tables.insert(key(&step.tbl_name), columns);
-            }
+            let selected = self.select(&mut step.select);
+            let names = step.columns.iter().map(|column| &column.col_name);
+            let renamed: Columns = names.map(|name| (key(name), self.scope.guess(name))).collect();
+            self.scope.add_source(key(&step.tbl_name), if renamed.is_empty() { selected } else { renamed });
         }
         let outer = self.scope.clone();
         let mut result = self.one_select(&mut select.body.select);
@@ -56,7 +45,7 @@ impl Rewriter {
         }
         self.scope.columns.extend(result.clone());
         select.order_by.iter_mut().for_each(|term| self.expression(&mut term.expr));
-        self.scope = outer;
+        self.scope = around;
         result
     }
 
@@ -64,24 +53,32 @@ impl Rewriter {
         let OneSelect::Select { columns, from, where_clause, group_by, .. } = select else {
             return Columns::new();
         };
-        let mut result = from.as_mut().map(|from| self.from(from)).unwrap_or_default();
+        let available = from.as_mut().map(|from| self.from(from)).unwrap_or_default();
         where_clause.iter_mut().for_each(|condition| self.condition(condition));
-        let mut named = Columns::new();
+        let mut result = Columns::new();
         for column in columns {
-            if let ResultColumn::Expr(expr, alias) = column {
-                let alias = alias.as_ref().filter(|alias| alias.is_explicit()).map(|alias| alias.name());
-                named.extend(alias.or(column_name(expr)).map(|name| (key(name), self.facts(expr))));
-                self.expression(expr);
+            match column {
+                ResultColumn::Expr(expr, alias) => {
+                    let alias = alias.as_ref().filter(|alias| alias.is_explicit()).map(|alias| alias.name());
+                    let facts = |name| self.scope.facts(expr).unwrap_or_else(|| self.scope.guess(name));
+                    result.extend(alias.or(column_name(expr)).map(|name| (key(name), facts(name))));
+                    self.expression(expr);
+                }
+                ResultColumn::Star => result.extend(available.clone()),
+                ResultColumn::TableStar(table) => {
+                    result.extend(self.scope.tables.get(&key(table)).cloned().unwrap_or_default())
+                }
             }
         }
         group_by.iter_mut().flat_map(|group| &mut group.exprs).for_each(|expr| self.expression(expr));
         // Here a table's column goes before an alias.
-        self.scope.columns.extend(named.clone().into_iter().filter(|(name, _)| !result.contains_key(name)));
+        self.scope
+            .columns
+            .extend(result.clone().into_iter().filter(|(name, _)| !available.contains_key(name)));
         group_by
             .iter_mut()
             .flat_map(|group| &mut group.having)
             .for_each(|condition| self.condition(condition));
-        result.extend(named);
         result
     }
 
@@ -91,7 +88,7 @@ impl Rewriter {
         for table in [&mut from.select].into_iter().chain(from.joins.iter_mut().map(|join| &mut join.table)) {
             let (columns, name) = match &mut **table {
                 SelectTable::Table(table, alias, _) => (
-                    self.tables.get(&key(&table.name)).cloned().unwrap_or_default(),
+                    self.scope.source(&table.name),
                     Some(alias.as_ref().map_or(&table.name, |alias| alias.name())),
                 ),
                 SelectTable::Select(select, alias) => {
@@ -242,8 +239,9 @@ impl Rewriter {
         call(operands::FUNCTION, expr, Some(Expr::Literal(Literal::Numeric(index.to_string()))));
     }
 
+    /// What is not known counts as text.
     fn facts(&self, expr: &Expr) -> Facts {
-        self.scope.facts(expr)
+        self.scope.facts(expr).unwrap_or_default()
     }
 }
 

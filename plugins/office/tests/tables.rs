@@ -28,7 +28,8 @@ fn column(texts: &[&str]) -> Vec<Cell> {
 
 #[test]
 fn a_column_decides_its_decimal_mark_from_all_of_its_numbers() {
-    let cases: [(&[&str], &[f64]); 5] = [
+    let cases: [(&[&str], &[f64]); 6] = [
+        (&["09.50", "120.00"], &[9.5, 120.0]),
         (&["1,234", "5.5"], &[1234.0, 5.5]),
         (&["1,234", "5,5"], &[1.234, 5.5]),
         (&["1.234,50 €", "-2,00 €"], &[1234.5, -2.0]),
@@ -338,6 +339,10 @@ fn an_object_of_objects_has_a_row_for_each_record() {
             [1, 2, 4].map(Cell::Integer)
         );
         assert!(is_noted(&frame, "`_key`"));
+    }
+    let record = r#"{"user": {"id": 1}, "event": {"ms": 5}}"#;
+    for (name, json) in [("t.json", record), ("t.jsonl", by_row)] {
+        assert_eq!(read(name, json.as_bytes(), &Reading::default()).rows, 1);
     }
     let lines: String = (0..2001).map(|number| format!("{{\"k{number}\": 1}}\n")).collect();
     let file = File::of_bytes("t.jsonl", lines.into()).unwrap();

@@ -41,6 +41,8 @@ pub struct Evidence<'a> {
     /// Such as `1.10`, and such as `1.2`. A column that has both may be of versions.
     padded_fractions: Seen<'a>,
     short_fractions: Seen<'a>,
+    /// Whether any number is like `01.10`.
+    has_leading_zeros: bool,
     dates: Seen<'a>,
     not_dates: Seen<'a>,
     orders: Readings<'a>,
@@ -167,6 +169,7 @@ impl<'a> Evidence<'a> {
         let bytes = value.text.as_bytes();
         self.fractions =
             [self.fractions[0] || bytes.contains(&b'.'), self.fractions[1] || bytes.contains(&b',')];
+        self.has_leading_zeros |= matches!(bytes, [b'0', b'0'..=b'9', b'.', ..]);
         match bytes {
             [.., b'.', b'1'..=b'9', b'0'] => self.padded_fractions.add(value),
             [.., b'.', _] => self.short_fractions.add(value),
@@ -199,11 +202,17 @@ impl<'a> Evidence<'a> {
             .filter(|_| self.is_dated() && self.year_places.favour_first() != Some(false))
     }
 
+    /// Codes such as `01.10` all have one length, and padded prices do not.
+    fn has_ids(&self) -> bool {
+        self.ids.count > 0
+            || self.has_leading_zeros && self.lengths.is_some_and(|(shortest, longest)| shortest == longest)
+    }
+
     fn is_numeric(&self) -> bool {
         // A word is a unit only where it is the column's one unit, and nearly every value is a number.
         let has_words = self.units.iter().any(|unit| matches!(unit, Unit::Word(_)));
         let are_names = has_words && (self.units.len() > 1 || self.numbers.count * 10 < self.filled * 9);
-        self.ids.count == 0 && self.numbers.count > 0 && self.numbers.count * 2 >= self.filled && !are_names
+        !self.has_ids() && self.numbers.count > 0 && self.numbers.count * 2 >= self.filled && !are_names
     }
 
     fn is_dated(&self) -> bool {
@@ -249,7 +258,7 @@ impl<'a> Evidence<'a> {
         });
         Ok(Verdict {
             kind,
-            has_ids: self.ids.count > 0,
+            has_ids: self.has_ids(),
             has_fractions: matches!(kind, Type::Number(decimal) if self.fractions[decimal as usize]),
             has_strays: strays.is_some(),
             unit: self.units.first().filter(|_| self.is_numeric()).map(|unit| unit.text().into()),

@@ -18,6 +18,7 @@ pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
     let values = values
         .map_err(|error| Error::failed(format!("{} is not valid JSON: {error}. Correct it", file.name)))?;
     let mut table = Table::of([Vec::<Cell>::new()]);
+    let is_lines = [".jsonl", ".ndjson"].iter().any(|ending| file.name.to_lowercase().contains(ending));
     let records = match <[Value; 1]>::try_from(values) {
         Ok([Value::Array(records)]) => records,
         Ok([Value::Object(mut wrapper)]) => {
@@ -27,9 +28,7 @@ pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
                     table.notes.push(format!("the rows are those of `{key}`"));
                     wrapper[&key].as_array_mut().map(std::mem::take).unwrap_or_default()
                 }
-                None if !wrapper.is_empty() && wrapper.values().all(Value::is_object) => {
-                    keyed(wrapper, &mut table.notes)
-                }
+                None if !is_lines && is_table(&wrapper) => keyed(wrapper, &mut table.notes),
                 None => vec![wrapper.into()],
             }
         }
@@ -57,6 +56,13 @@ pub fn read(file: &File, encoding: Option<&str>) -> Result<Table> {
         table.rows.push(row);
     }
     Ok(table)
+}
+
+/// The parts of one record have no key in common.
+fn is_table(objects: &Map<String, Value>) -> bool {
+    let first = objects.values().next().and_then(Value::as_object);
+    let is_shared = |key: &String| objects.values().all(|other| other.get(key).is_some());
+    first.is_some_and(|first| first.keys().any(|key| is_shared(key) && (objects.len() > 1 || key == "0")))
 }
 
 /// An object of objects: columns whose values are numbered, as pandas writes them, or else rows by their keys.

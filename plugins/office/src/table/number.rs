@@ -104,16 +104,12 @@ pub fn is_number(text: &str) -> bool {
     Spelling::of(text.trim()).is_some_and(|number| !matches!(number.unit, Some(Unit::Word(_))))
 }
 
-/// Digits that name something: a postcode, an account, a telephone, a class such as `01.10`.
+/// Digits that name something: a postcode, an account, a telephone.
 pub fn is_id(text: &str) -> bool {
     let digits = text.strip_prefix('+').unwrap_or(text);
     let is_long = digits.len() > if digits.len() < text.len() { 8 } else { MAX_DIGITS };
-    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
-    match digits.as_bytes() {
-        [b'0', b'0'..=b'9', b'.', _, ..] => is_digits(&digits[3..]),
-        [b'0', _, ..] => is_digits(digits),
-        _ => is_long && is_digits(digits),
-    }
+    (is_long || digits.len() > 1 && digits.starts_with('0'))
+        && digits.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_currency(c: char) -> bool {
