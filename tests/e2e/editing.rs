@@ -218,6 +218,7 @@ fn a_conversion_takes_no_text_for_a_mark_and_changes_no_number() {
     project.python(
         r"d = docx.Document(); d.add_heading('2*3*4', 1)
 for text in ['- 5 degrees', '3. three', '7. seven']: d.add_paragraph(text)
+d.add_paragraph('9 items', 'List Bullet')
 p = d.add_paragraph(); p.add_run('Due:').bold = True; p.add_run('100')
 for cell, text in zip(d.add_table(1, 2).rows[0].cells, ['20*30*40', r'\\srv\_a']): cell.text = text
 d.save('a.docx')",
@@ -226,7 +227,7 @@ d.save('a.docx')",
         edit(&project, "convert", json!({"file_path": from, "output": to}));
         let text = project.program("pdftotext", &["-layout", to, "-"]);
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        assert_eq!(words, r"2*3*4 - 5 degrees 3. three 7. seven Due:100 20*30*40 \\srv\_a", "{to}");
+        assert_eq!(words, r"2*3*4 - 5 degrees 3. three 7. seven • 9 items Due:100 20*30*40 \\srv\_a", "{to}");
     }
 }
 

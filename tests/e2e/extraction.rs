@@ -254,3 +254,10 @@ fn a_model_gets_a_long_document_in_pages_and_plugin_call_gets_it_whole() {
     assert_has!(note, format!("offset={}", text.len()));
     assert_eq!(page(text.len())[..100], whole[text.len()..][..100]);
 }
+
+#[test]
+fn a_page_whose_blocks_are_never_closed_is_read_to_its_end() {
+    let project = Project::new("");
+    project.file("a.html", (1..=350).map(|line| format!("<div>line {line}")).collect::<String>());
+    assert_has!(project.tool("extractor", "extract", json!({"file_path": "a.html"})), "line 350");
+}

@@ -12,6 +12,9 @@ pub fn markdown(mut document: Document, kind: Kind) -> String {
     let has_escapes = matches!(kind, Kind::Docx | Kind::Html);
     for block in &mut document.0 {
         match block {
+            Block::Text(text) if kind == Kind::Pdf => {
+                *text = escape_markdown(text).lines().map(pdf_line).collect()
+            }
             Block::Text(text) if !has_escapes && !text.starts_with("![") => *text = escape_markdown(text),
             Block::Table(table) => {
                 for cell in table.rows.iter_mut().flatten() {
@@ -22,6 +25,15 @@ pub fn markdown(mut document: Document, kind: Kind) -> String {
         }
     }
     with_own_numbers(&document.markdown())
+}
+
+/// Before a figure, a bullet is read from a PDF as it is, and a hyphen is a sign.
+fn pdf_line(line: &str) -> String {
+    match line.split_once(' ') {
+        Some(("•", item)) => format!("- {item}\n"),
+        Some(("-", figure)) if figure.starts_with(|c: char| c.is_ascii_digit()) => format!("\\{line}\n"),
+        _ => format!("{line}\n"),
+    }
 }
 
 /// Markdown counts a list on from its first item, so a comment ends the list wherever the numbers jump.

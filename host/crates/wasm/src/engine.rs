@@ -89,6 +89,8 @@ pub fn config() -> Config {
     // A resumed guest must compute what it computed before, on any machine.
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     config.epoch_interruption(true).wasm_memory64(false).native_unwind_info(false);
+    // Half of each stack, and twice the default: a page with unclosed tags nests hundreds deep.
+    config.max_wasm_stack(1 << 20);
     // A memory otherwise reserves 4 GiB, which saves checking each access.
     if ADDRESS_LIMIT.is_some() {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);

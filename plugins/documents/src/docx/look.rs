@@ -76,7 +76,10 @@ impl Look {
     }
 
     pub fn show(self, text: &str) -> String {
-        let text = self.shifted(text);
+        self.struck(self.shifted(text))
+    }
+
+    pub(super) fn struck(self, text: String) -> String {
         if self.is_struck { markup::around(&text, "~~", "~~") } else { text }
     }
 }

@@ -198,9 +198,10 @@ impl Reader {
     /// As Markdown.
     fn inline(&self, paragraph: Node) -> String {
         let spans = self.spans(paragraph, |piece, look| {
-            let text =
-                shown_text(piece).map(|text| escape_markdown(&text)).or_else(|| self.reference(piece))?;
-            let has = |flag| piece.parent().and_then(|run| run.find(flag)).is_some_and(is_on);
+            let words = shown_text(piece).map(|text| escape_markdown(&text));
+            let is_words = words.is_some();
+            let text = words.or_else(|| self.reference(piece))?;
+            let has = |flag| is_words && piece.parent().and_then(|run| run.find(flag)).is_some_and(is_on);
             let link = piece
                 .ancestors()
                 .find(|above| above.name() == "hyperlink")
@@ -219,7 +220,9 @@ impl Reader {
             let before = spans[..index].last().and_then(|(_, text)| text.chars().last());
             let after = spans.get(index + 1).and_then(|(_, text)| text.chars().next());
             let stars = "*".repeat(2 * usize::from(format.is_bold) + usize::from(format.is_italic));
-            let text = emphasized(&format.look.show(text), &stars, [before, after]);
+            let is_enclosed = format.look.is_struck || format.link.is_some();
+            let neighbours = if is_enclosed { [None; 2] } else { [before, after] };
+            let text = format.look.struck(emphasized(&format.look.shifted(text), &stars, neighbours));
             format
                 .link
                 .map(|url| markup::around(&text, "[", &format!("]({})", url.replace(' ', "%20"))))

@@ -155,8 +155,12 @@ impl Flow<'_> {
         let (tables, spans): (Vec<_>, Vec<_>) = line.iter().cloned().partition(|span| span.table.is_some());
         if let Some(Span { word: first, .. }) = spans.first() {
             let text = lines::text(&spans);
-            let text =
-                text.strip_prefix(BULLETS).map_or(text.clone(), |item| format!("- {}", item.trim_start()));
+            let text = match text.strip_prefix(BULLETS).map(str::trim_start) {
+                // A hyphen before a figure would read as its sign.
+                Some(item) if item.starts_with(|c: char| c.is_ascii_digit()) => format!("• {item}"),
+                Some(item) => format!("- {item}"),
+                None => text,
+            };
             let is_heading = first.size > HEADING_SIZE * self.body_size && text.len() < 150;
             let goes_on = self.last.is_some_and(|(baseline, size)| {
                 (0.0..PARAGRAPH_PITCH * size).contains(&(first.baseline - baseline))

@@ -133,3 +133,15 @@ fn blocks_and_cells_can_be_hidden_or_struck_too() {
         "~~99~~\n\n<!-- hidden -->\n\nA tab\n\n<!-- end of hidden -->\n"
     );
 }
+
+#[test]
+fn marks_nest_and_none_breaks_another() {
+    let note = "<w:r><w:rPr><w:i/></w:rPr><w:footnoteReference w:id='1'/></w:r>";
+    let body = format!("<w:p>{}{}{note}</w:p>", run("30", "<w:b/><w:strike/>"), run("60", ""));
+    assert_eq!(markdown("a.docx", docx(&body)), "~~**30**~~60[^1]\n");
+    let html = "<div style='text-decoration: line-through'><h2>Old</h2><p><s>30</s></p><ul><li>one</ul><table><tr><td>a<td>b</table></div>";
+    assert_eq!(
+        markdown("a.html", html),
+        "## ~~Old~~\n\n~~30~~\n\n- ~~one~~\n\n| ~~a~~ | ~~b~~ |\n|---|---|\n"
+    );
+}

@@ -78,8 +78,8 @@ pub fn convert(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResu
         "a" if holds_data(element, "href") => content(),
         "sup" => shifted(content(), raised),
         "sub" => shifted(content(), lowered),
-        "s" | "del" | "strike" => around(&content(), "~~", "~~"),
-        _ if style::is_struck(element.node) => around(&content(), "~~", "~~"),
+        "s" | "del" | "strike" => style::struck(&content()),
+        _ if style::is_struck(element.node) => style::struck(&content()),
         _ if style::has(element.node, "vertical-align:super") => shifted(content(), raised),
         _ if style::has(element.node, "vertical-align:sub") => shifted(content(), lowered),
         "a" | "img" | "span" | "font" | "small" | "b" | "strong" | "i" | "em" => {

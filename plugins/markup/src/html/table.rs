@@ -21,9 +21,7 @@ pub fn part(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult>
     };
     let text = match element.tag {
         "td" | "th" => {
-            let is_struck = style::is_struck(element.node)
-                || element.node.parent().is_some_and(|row| style::is_struck(&row));
-            let content = if is_struck { style::struck(&content) } else { content };
+            let content = if is_within_struck(element.node) { style::struck(&content) } else { content };
             format!("{:03}{:03}{}{CELL_END}", span("rowspan"), span("colspan"), content.trim())
         }
         "tr" | "caption" => format!("{}{ROW_END}", content.trim()),
@@ -31,6 +29,11 @@ pub fn part(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult>
         _ => content,
     };
     Some(text.into())
+}
+
+/// A table's lines can't be struck, so each of its cells is.
+fn is_within_struck(node: &Node) -> bool {
+    style::is_struck(node) || node.parent().is_some_and(|parent| is_within_struck(&parent))
 }
 
 /// In SVG and MathML a cell can stand alone, and no table would take its marks out again.
