@@ -13,7 +13,7 @@ use host_core::types::Digest;
 use host_linux::open_regular;
 use serde::{Deserialize, Serialize};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 /// For one tree in one process.
 const MAX_KEPT_BYTES: u64 = 1 << 30;
 

@@ -13,7 +13,7 @@ use host_linux::Flock;
 use super::{ChangeSet, Class, Operation, Step, names};
 use crate::built_folders::is_cache;
 use crate::git::Git;
-use crate::workspace::history::FileEvent;
+use crate::workspace::history::{FileEvent, MAX_FILE_BYTES};
 
 /// Of one command's ignored files. More that are overwritten are most likely a build's.
 const MAX_OVERWRITTEN_KEPT: usize = 200;
@@ -78,9 +78,11 @@ impl ChangeSet {
             let Ok(old) = lower.join(step.path()).symlink_metadata() else { continue };
             let is_deleted = matches!(step.operation, Operation::Remove | Operation::RemoveFolder);
             let room = if is_deleted { &mut deleted_room } else { &mut overwritten_room };
-            if *room > 0 && bytes + old.len() <= MAX_IGNORED_BYTES_KEPT {
+            // Of a larger one the history keeps only the name.
+            let size = if old.len() > MAX_FILE_BYTES { 0 } else { old.len() };
+            if *room > 0 && bytes + size <= MAX_IGNORED_BYTES_KEPT {
                 *room -= 1;
-                bytes += old.len();
+                bytes += size;
                 kept.insert(step.path());
             } else {
                 lost += usize::from(!old.is_dir());
