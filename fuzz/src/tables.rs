@@ -18,7 +18,8 @@ pub fn check(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let table = read(text);
     assert!(table.iter().flat_map(|(_, cells)| cells).filter_map(Cell::number).all(f64::is_finite));
-    if text.contains(['\r', '\u{feff}']) {
+    // A NUL makes it no text, unless a BOM says otherwise.
+    if text.contains(['\r', '\u{feff}', '\0']) {
         return;
     }
     for (mark, ending) in [("", "\r"), ("\u{feff}", "\r\n")] {
