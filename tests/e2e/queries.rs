@@ -160,6 +160,7 @@ fn a_literal_is_read_by_its_own_column_whatever_else_has_that_name() {
         "SELECT name FROM b WHERE EXISTS (SELECT 1 FROM a WHERE id = '1.0') AND id = '007'",
         "SELECT 'Bond' FROM (SELECT printf('%03d', id) AS id FROM a) WHERE id = '007'",
         "SELECT 'Bond' FROM a WHERE date(day) = '03/04/2024' AND id = 1",
+        "WITH m(id) AS (SELECT id FROM a) SELECT 'Bond' FROM m WHERE id = '$7'",
         "WITH m(day) AS (SELECT day FROM a) SELECT 'Bond' FROM m WHERE day = '03/25/2024'",
         "SELECT 'Bond' FROM (SELECT coalesce(day, '') AS day FROM a) WHERE day = '03/25/2024'",
         "SELECT 'Bond' FROM (SELECT day FROM a UNION ALL SELECT NULL AS day) WHERE day = '03/25/2024'",

@@ -34,7 +34,9 @@ impl Rewriter {
         for step in select.with.iter_mut().flat_map(|with| &mut with.ctes) {
             let selected = self.select(&mut step.select);
             let names = step.columns.iter().map(|column| &column.col_name);
-            let renamed: Columns = names.map(|name| (key(name), self.scope.guess(name))).collect();
+            let mut within = self.scope.clone();
+            within.columns.extend(selected.clone());
+            let renamed: Columns = names.map(|name| (key(name), within.guess(name))).collect();
             self.scope.add_source(key(&step.tbl_name), if renamed.is_empty() { selected } else { renamed });
         }
         let outer = self.scope.clone();
