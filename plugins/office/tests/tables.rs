@@ -349,3 +349,11 @@ fn an_object_of_objects_has_a_row_for_each_record() {
     let refused = Frame::of_file(&file, None, &Reading::default(), &|_| true).err().unwrap();
     assert!(refused.message.contains("2000 different keys"));
 }
+
+#[test]
+fn an_open_quote_is_refused_whatever_the_line_ends() {
+    for end in ["\n", "\r", "\r\n"] {
+        let file = File::of_bytes("t.csv", "a,b;c;;3;\"\nd;;3;\n".replace('\n', end).into()).unwrap();
+        assert!(Frame::of_file(&file, None, &Reading::default(), &|_| true).is_err(), "{end:?}");
+    }
+}

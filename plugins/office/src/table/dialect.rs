@@ -81,7 +81,8 @@ impl Dialect {
         let mut by_width = HashMap::<_, usize>::new();
         let mut lines = 0;
         for record in &records {
-            let own_lines = 1 + record.as_slice().matches('\n').count();
+            let breaks = |end| record.as_slice().matches(end).count();
+            let own_lines = 1 + breaks('\n').max(breaks('\r'));
             lines += own_lines;
             if record.len() > 1 && lines <= SAMPLE_LINES {
                 let start = record.position().map_or(0, |start| start.byte() as usize);
