@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use host_sdk::{Error, Result};
+use office::on_one_line;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -109,8 +110,4 @@ impl Outline {
             Action::InsertAfter | Action::Append => section.end..section.end,
         })
     }
-}
-
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -26,3 +26,8 @@ fn damaged(name: &str, cause: impl std::fmt::Display) -> host_sdk::Error {
 pub fn folder_of(path: &str) -> &str {
     &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
+
+/// With single spaces between its words.
+pub fn on_one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}

@@ -12,6 +12,7 @@ use super::header::{self, Row};
 use super::number::{self, Decimal, is_number};
 use super::totals::{Field, Totals};
 use super::{Cell, Table, date, free_name};
+use crate::on_one_line;
 
 /// The header is looked for among this many rows.
 const SAMPLE_ROWS: usize = 100;
@@ -258,7 +259,7 @@ impl<'a> Framer<'a> {
     fn name_columns(&mut self, header: &[String]) {
         let mut taken = HashSet::new();
         for (index, written) in header.iter().enumerate().skip(self.margin) {
-            let plain = written.split_whitespace().collect::<Vec<_>>().join(" ");
+            let plain = on_one_line(written);
             let base = if plain.is_empty() { format!("column{}", index + 1) } else { plain };
             let name = free_name(&base, &mut taken);
             if name != base {

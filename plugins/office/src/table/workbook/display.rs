@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use ssfmt::{FormatOptions, NumberFormat};
 
+use crate::on_one_line;
 use crate::table::number::Spelling;
 use crate::table::{Cell, column_letters};
 
@@ -44,10 +45,6 @@ impl Format {
     pub fn show(&self, value: &Cell) -> Option<Cell> {
         shown_as(value, &self.0.try_format(value.number()?, &FormatOptions::default()).ok()?)
     }
-}
-
-fn on_one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// `None` where `text` adds nothing to `value`, or would hide it.
